@@ -132,12 +132,25 @@ final class SessionDriver: NSObject, @unchecked Sendable {
         var headers: HTTPHeaders = [:]
         for case (let name as String, let value as String) in response.allHeaderFields {
             try transfer.exchange.countHeader(bytes: name.utf8.count + value.utf8.count + 4)
-            headers.append(name, value)
+            for line in name.equalsIgnoringCase("Set-Cookie") ? Self.cookies(joinedIn: value) : [value] {
+                headers.append(name, line)
+            }
         }
         let head = HTTPResponse(status: response.statusCode, headers: headers)
         transfer.exchange.receive(head: head, abandon: { self.cancel(transfer) })
         // A stream may stay open for days, and must not keep other calls waiting.
         if transfer.exchange.stream != nil { givePlaceBack(transfer) }
+    }
+
+    /// URLSession joins repeated fields with commas. Unlike the comma of a date, such a one has `name=` after it.
+    private static func cookies(joinedIn value: String) -> [String] {
+        value.components(separatedBy: ", ").reduce(into: []) { cookies, piece in
+            if cookies.isEmpty || piece.prefix(while: { $0 != ";" }).contains("=") {
+                cookies.append(piece)
+            } else {
+                cookies[cookies.count - 1] += ", " + piece
+            }
+        }
     }
 
     private func resume(_ transfer: SessionTransfer) {
@@ -206,15 +219,21 @@ extension SessionDriver: URLSessionDataDelegate {
         guard let transfer = running[ObjectIdentifier(task)] else {
             return completionHandler(.cancelAuthenticationChallenge, nil)
         }
-        do {
-            // With no credential store, the default handling of a 401 returns it as the response.
-            let credential = try transfer.trust?.credential(
-                for: challenge.protectionSpace, at: transfer.exchange.request.origin)
-            completionHandler(credential == nil ? .performDefaultHandling : .useCredential, credential)
-        } catch {
-            transfer.exchange.mayHaveArrived = transfer.hasSentBytes
-            completionHandler(.cancelAuthenticationChallenge, nil)
-            finish(transfer, error)
+        // With no credential store, the default handling of a 401 returns it as the response.
+        guard let trust = transfer.trust else { return completionHandler(.performDefaultHandling, nil) }
+        let origin = transfer.exchange.request.origin
+        // Judging a certificate may wait for the network, which on `queue` would stall every transfer.
+        DispatchQueue.global().async {
+            do {
+                let credential = try trust.credential(for: challenge.protectionSpace, at: origin)
+                completionHandler(credential == nil ? .performDefaultHandling : .useCredential, credential)
+            } catch {
+                self.queue.async {
+                    transfer.exchange.mayHaveArrived = transfer.hasSentBytes
+                    completionHandler(.cancelAuthenticationChallenge, nil)
+                    self.finish(transfer, error)
+                }
+            }
         }
         #endif
     }

@@ -4,7 +4,9 @@ import Foundation
 import Security
 
 /// A `Trust` in the Security framework's terms.
-struct SessionTrust {
+///
+/// Unchecked because its certificates never change.
+struct SessionTrust: @unchecked Sendable {
     private let anchors: [SecCertificate]?
     private let pins: [Data]
     private let identity: URLCredential?
