@@ -24,8 +24,10 @@ final class PartialFile {
     private let bytes: File
     /// Its lock keeps a second download off the same destination.
     private let record: File
-    /// Before iOS suspends the app, the lock is let go. From then on nothing keeps a second download off.
-    private let activity: ExpiringActivity
+    /// What `record` holds, unless a second download has changed it.
+    private var recorded: Data
+    /// Nil while the lock is let go, as it must be before iOS suspends the app.
+    private let activity = Locked<ExpiringActivity?>(nil)
 
     init(for destination: URL, resource: String) throws {
         let path = destination.path
@@ -47,12 +49,23 @@ final class PartialFile {
         (self.destination, self.resource) = (path, Digest.sha256(Data(resource.utf8)).hex)
         bytes = try File(path + ".partial", .update, permissions: 0o666)
         count = try bytes.size()
-        activity = ExpiringActivity { [record] in record.unlock() }
+        recorded = saved
+        activity.withLock { $0 = ExpiringActivity(onExpiry: letGo) }
         let earlier = try? JSONDecoder().decode(Record.self, from: saved)
         if earlier?.resource == self.resource { source = earlier?.source }
     }
 
-    deinit { activity.end() }
+    deinit { letGo() }
+
+    /// Gives up the lock until the next change, and waits for one that is under way.
+    var letGo: @Sendable () -> Void {
+        { [record, activity] in
+            activity.withLock { activity in
+                record.unlock()
+                activity.take()?.end()
+            }
+        }
+    }
 
     /// Where to continue, if anywhere. The last byte of a whole file is asked for again, so that the server confirms it.
     var resumeOffset: Int64? {
@@ -64,30 +77,51 @@ final class PartialFile {
     /// Starts from no bytes. They go first, so that a crash never leaves old ones under the new record.
     func restart(from source: Source?) throws {
         try rewind(to: 0)
-        try record.truncate(to: 0)
-        try record.write(JSONEncoder().encode(Record(resource: resource, source: source)), at: 0)
+        try changing {
+            recorded = try JSONEncoder().encode(Record(resource: resource, source: source))
+            try record.truncate(to: 0)
+            try record.write(recorded, at: 0)
+        }
         self.source = source
     }
 
     func rewind(to offset: Int64) throws {
         // Shortening a file to nothing makes ext4 write it all out when it is closed.
-        if offset != count { try bytes.truncate(to: offset) }
+        if offset != count { try changing { try bytes.truncate(to: offset) } }
         count = offset
     }
 
     func append(_ chunk: Data) throws {
-        try bytes.write(chunk, at: count)
+        try changing { try bytes.write(chunk, at: count) }
         count += Int64(chunk.count)
     }
 
     func complete() throws {
-        try File.move(bytes.path, to: destination)
-        try File.remove(record.path)
+        try changing {
+            try File.move(bytes.path, to: destination)
+            try File.remove(record.path)
+        }
     }
 
     /// After a failure: removes both files, unless a later download can go on from them.
     func tidy() {
         guard resumeOffset == nil else { return }
-        for file in [bytes, record] { try? File.remove(file.path) }
+        try? changing { for file in [bytes, record] { try? File.remove(file.path) } }
+    }
+
+    /// Runs `work` under the lock. If that was let go, it is taken again, provided that the files are as they were left.
+    private func changing(_ work: () throws -> Void) throws {
+        try activity.withLock { activity in
+            if activity == nil {
+                guard try record.tryLock(), (try? File.contents(of: record.path)) == recorded,
+                    (try? bytes.size()) == count
+                else {
+                    record.unlock()
+                    throw APIError(.file, "Another download took \(destination) over while the app was suspended.")
+                }
+                activity = ExpiringActivity(onExpiry: letGo)
+            }
+            try work()
+        }
     }
 }
