@@ -91,6 +91,10 @@ package final class File: Sendable {
 
     /// Waits until what was written is on the disk.
     package func synchronize() throws {
+        #if canImport(Darwin)
+        // Here `fsync` stops at the drive's cache, which is all that some file systems can do.
+        if fcntl(descriptor, F_FULLFSYNC) != -1 { return }
+        #endif
         guard fsync(descriptor) == 0 else { throw FileError("write", path) }
     }
 
