@@ -4,6 +4,12 @@ import Foundation
 import SafeConduct
 import SafeConductOAuth
 
+#if os(iOS)
+import UIKit
+#else
+import AppKit
+#endif
+
 /// Shows a sign-in in the system's browser sheet, `ASWebAuthenticationSession`. The redirect URI needs a scheme of the
 /// app's own.
 @MainActor
@@ -14,7 +20,7 @@ public final class WebSessionPresenter {
     /// Creates a presenter.
     ///
     /// - Parameters:
-    ///   - window: The window to present from, in an app that has several.
+    ///   - window: The window to present from, in place of the key window.
     ///   - isEphemeral: Whether the browser's cookies are never used. They never are while an account is added beside
     ///     others, or the page would answer for the user who is already there.
     public init(window: ASPresentationAnchor? = nil, isEphemeral: Bool = false) {
@@ -64,7 +70,14 @@ private final class AnchorProvider: NSObject, ASWebAuthenticationPresentationCon
 
     func presentationAnchor(for session: ASWebAuthenticationSession) -> ASPresentationAnchor {
         if let window { return window }
-        return ASPresentationAnchor()
+        // The system may refuse a window that is in no foreground scene, as a new one is.
+        #if os(iOS)
+        let scenes = UIApplication.shared.connectedScenes.filter { $0.activationState == .foregroundActive }
+        let front = scenes.compactMap { ($0 as? UIWindowScene)?.keyWindow }.first
+        #else
+        let front = NSApplication.shared.keyWindow
+        #endif
+        return front ?? ASPresentationAnchor()
     }
 }
 

@@ -27,6 +27,7 @@ public final class WebViewPresenter {
         configuration.websiteDataStore = store
         let view = WKWebView(frame: .zero, configuration: configuration)
         for cookie in try jar.cookies().compactMap({ $0.forWebKit }) { await store.httpCookieStore.setCookie(cookie) }
+        let given = await store.httpCookieStore.allCookies().map { Cookie(fromWebKit: $0) }
 
         cancel()
         let own = CallbackWatcher(request)
@@ -42,8 +43,9 @@ public final class WebViewPresenter {
         view.navigationDelegate = own
         _ = view.load(URLRequest(url: request.url))
         let callback = try await own.arrival.value
-        let cookies = await store.httpCookieStore.allCookies()
-        try jar.add(cookies.map { Cookie(fromWebKit: $0) })
+        let kept = await store.httpCookieStore.allCookies().map { Cookie(fromWebKit: $0) }
+        // Those that the pages removed stay expired, and so leave the jar too.
+        try jar.add(given.map { $0.expired } + kept)
         return callback
     }
 
@@ -87,6 +89,12 @@ extension Cookie {
             name: cookie.name, value: cookie.value, domain: cookie.domain.dropFirst(isHostOnly ? 0 : 1).lowercased(),
             path: cookie.path, isHostOnly: isHostOnly, isSecure: cookie.isSecure, isHTTPOnly: cookie.isHTTPOnly,
             expiresAt: cookie.expiresDate)
+    }
+
+    fileprivate var expired: Cookie {
+        var cookie = self
+        cookie.expiresAt = .distantPast
+        return cookie
     }
 
     fileprivate var forWebKit: HTTPCookie? {
