@@ -16,7 +16,8 @@ jobs:
       - uses: actions/checkout@v4
       - run: swift --version
       - run: make test
-      - run: make docs-check
+      # The examples for SwiftUI compile only here. The DocC reference is built on Linux.
+      - run: scripts/check-examples
 
   ios:
     runs-on: macos-latest
