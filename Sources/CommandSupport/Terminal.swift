@@ -45,7 +45,18 @@ package enum Terminal {
     package static func prompt(_ question: String) -> String? {
         guard isTerminal(.input) else { return nil }
         notice(question, terminator: "")
-        return readLine()
+        return line()
+    }
+
+    /// The next line of standard input without its line end, or nil at the end of input. It bypasses stdio, where a
+    /// thread that is still waiting for a line would hold a lock that `exit` needs.
+    package static func line() -> String? {
+        var bytes = Data()
+        while let byte = try? FileHandle.standardInput.read(upToCount: 1)?.first {
+            if byte == 10 { return String(decoding: bytes.last == 13 ? bytes.dropLast() : bytes, as: UTF8.self) }
+            bytes.append(byte)
+        }
+        return bytes.isEmpty ? nil : String(decoding: bytes, as: UTF8.self)
     }
 
     /// Like `prompt`, but what is typed is not shown.

@@ -2,6 +2,7 @@ import CommandSupport
 import Foundation
 import SafeConduct
 import SafeConductGate
+import SafeConductOAuth
 
 /// The statuses that scripts rely on.
 enum ExitStatus {
@@ -16,14 +17,26 @@ enum ExitStatus {
         return switch error.code {
         case .configuration, .invalidAddress, .invalidRequest, .bodyNotReplayable, .insecureConnection, .file: usage
         case .signInNeeded, .signInFailed, .notAllowed, .notIdentified: signIn
-        case .certificate, .notCached: unreachable
+        case .certificate, .notCached, .serverTrouble: unreachable
         case .storeUnavailable, .storeUnreadable: store
         default: error.isTransient ? unreachable : refused
         }
     }
 }
 
+extension APIError.Code {
+    /// A server that the command depends on cannot answer for now.
+    fileprivate static let serverTrouble = Self("serverTrouble")
+}
+
 extension APIError {
+    /// Whether the server's answer says that the same request may work later.
+    fileprivate var isServerTrouble: Bool {
+        guard [.refused, .invalidResponse, .signInFailed].contains(code) else { return false }
+        if let status, status >= 500 || status == 429 || status == 408 { return true }
+        return ["server_error", "temporarily_unavailable"].contains((cause as? OAuthError)?.code)
+    }
+
     /// The library's message, followed by what to type.
     fileprivate func advising(for service: String?) -> APIError {
         var error = self
@@ -59,7 +72,9 @@ extension Command {
         Command(name, summary: summary, details: details, operands: operands, options: options, examples: examples) {
             do {
                 try await action($0)
-            } catch let error as APIError {
+            } catch var error as APIError {
+                // Only a call has the server's answer as its result, whatever the status.
+                if name != "call", error.isServerTrouble { error.code = .serverTrouble }
                 throw error.advising(for: operands.first == .service ? $0.operands.first : nil)
             }
         }

@@ -39,7 +39,7 @@ struct WatchfulTransport: Transport {
 }
 
 extension HTTPHeaders {
-    fileprivate var statedLength: Int64? {
+    var statedLength: Int64? {
         self["Content-Encoding"] == nil ? self["Content-Length"].flatMap { Int64($0) } : nil
     }
 }

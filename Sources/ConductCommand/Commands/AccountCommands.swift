@@ -19,14 +19,14 @@ extension Command {
                     needsSignIn: $0.needsSignIn, server: $0.server.baseURL)
             }
         }
-        if arguments.has(.json) { return try Output.json(of: rows) }
+        if arguments.has(.json) { return try Terminal.print(json: rows) }
         if rows.isEmpty { Terminal.notice("Nobody is signed in.") }
-        try Output.table(
-            ["SERVICE", "ACCOUNT", "STATE"],
-            rows.map { row in
-                let states = (row.active ? ["active"] : []) + (row.needsSignIn ? ["needs sign-in"] : [])
-                return [row.service, row.account, states.isEmpty ? "signed in" : states.joined(separator: ", ")]
-            })
+        try Terminal.print(
+            table: [["SERVICE", "ACCOUNT", "STATE"]]
+                + rows.map { row in
+                    let states = (row.active ? ["active"] : []) + (row.needsSignIn ? ["needs sign-in"] : [])
+                    return [row.service, row.account, states.isEmpty ? "signed in" : states.joined(separator: ", ")]
+                })
     }
 
     static let use = action(

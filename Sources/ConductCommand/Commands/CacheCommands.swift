@@ -16,12 +16,11 @@ extension Command {
             let usage = try account?.cache.usage ?? client.totalCacheUsage
             return Row(service: service.name, account: account?.name, entries: usage.count, bytes: usage.size)
         }
-        if arguments.has(.json) { return try Output.json(of: rows) }
-        try Output.table(
-            ["SERVICE", "CACHED", "SIZE"],
-            rows.map {
-                [$0.service, "\($0.entries) \($0.entries == 1 ? "entry" : "entries")", Output.size(Int64($0.bytes))]
-            })
+        if arguments.has(.json) { return try Terminal.print(json: rows) }
+        let cells = rows.map {
+            [$0.service, "\($0.entries)", Terminal.isOutputTerminal ? Output.size(Int64($0.bytes)) : "\($0.bytes)"]
+        }
+        try Terminal.print(table: [["SERVICE", "ENTRIES", "SIZE"]] + cells)
     }
 
     private static let clear = action(

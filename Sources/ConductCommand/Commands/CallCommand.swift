@@ -72,7 +72,7 @@ private struct CallCommand: Sendable {
 
     private func show(_ response: HTTPResponse) async throws {
         if arguments.has(.include) { try Output.head(of: response) }
-        guard let data = response.body.data else { return try await Output.stream(response.body) }
+        guard let data = response.body.data else { return try await Output.stream(response, progress: progress) }
         try Output.body(data)
     }
 
@@ -94,8 +94,7 @@ private struct CallCommand: Sendable {
         if path == "/dev/null" {
             let reply = try await caller.stream(endpoint)
             if arguments.has(.include) { try Output.head(of: reply.response) }
-            for try await _ in reply.value {}
-            return
+            return try await Output.pass(reply.response, progress: progress) { _ in }
         }
         let call = caller.call(downloading: endpoint, to: URL(fileURLWithPath: path))
         call.start()
@@ -130,7 +129,7 @@ private struct CallCommand: Sendable {
         }
         for try await page in caller.pages(of: first.paged(by: layout.paging(line.path))) {
             if arguments.has(.include) { try Output.head(of: page.response) }
-            for item in page.value { try Output.json(item, indented: false) }
+            for item in page.value { try Terminal.print(jsonText: item, indented: false) }
             if !keys.isEmpty, JSONText.elements(of: page.response.body.data ?? Data(), at: keys) == nil { return }
         }
     }

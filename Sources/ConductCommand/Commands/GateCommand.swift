@@ -26,7 +26,7 @@ extension Command {
         }
         let presenter = TerminalPresenter(email: try arguments.text(tester))
         let url = try await HTTPKind().locate(arguments.operands[0], settings: settings).baseURL
-        let (store, reach) = (try SecretStore.forWriting(), try settings.configuration())
+        let (store, reach) = (try SecretStore.forWriting(), settings.configuration())
         let storage = try store.storage(
             ServiceList.update { list in
                 let id = list.gateID ?? UUID()
@@ -70,8 +70,8 @@ private struct TerminalPresenter: GatePresenter {
         )
     }
 
-    func open(_ page: GatePage) throws -> URL? {
-        let text = try Browser.pastedAddress(after: page.url, startingWith: page.callbackScheme + "://authorize")
+    func open(_ page: GatePage) async throws -> URL? {
+        let text = try await Browser.pastedAddress(after: page.url, startingWith: page.callbackScheme + "://authorize")
         guard let url = URL(string: text) else {
             throw APIError(.signInFailed, "That is not an address. Paste all of it.")
         }

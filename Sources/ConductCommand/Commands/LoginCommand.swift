@@ -27,6 +27,8 @@ extension Command {
         let login = try Login(
             arguments, offered: ServiceKinds.named(service.settings.kind).flows(for: service.settings))
         let timeout = try arguments.duration(patience) ?? .seconds(15 * 60)
+        // Nobody should sign in only to learn that the provider cannot be trusted.
+        _ = try service.settings.trust()
         let open = try OpenService(writingTo: service)
 
         var newSecret = service.settings.clientID == nil ? nil : Input.variable("CONDUCT_CLIENT_SECRET")
@@ -35,7 +37,7 @@ extension Command {
         }
         let client = try open.client(secret: newSecret, assuming: login.assumedIdentity)
         let method = try open.kind.method(for: login, settings: service.settings)
-        try await client.recording(arguments) {
+        let signIn: @Sendable () async throws -> Void = { [newSecret] in
             let late = APIError(.signInFailed, "Nobody signed in before --timeout passed.")
             let account = try await SystemClock().limiting(to: timeout, orThrow: late) {
                 try await client.signIn(method, at: service.server, as: login.label)
@@ -46,5 +48,6 @@ extension Command {
             }
             Terminal.notice("Signed in to \(service.name) as \(account.name).")
         }
+        try await Interruption.cancelling { try await client.recording(arguments, signIn) }
     }
 }

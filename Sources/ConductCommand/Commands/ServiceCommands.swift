@@ -65,7 +65,7 @@ extension Command {
             ? nil : Input.secret("CONDUCT_CLIENT_SECRET", asking: "Client secret (none for a public client): ")
 
         // Whatever can fail is tried before the list changes.
-        var trial = try settings.configuration()
+        var trial = settings.configuration()
         _ = try kind.configure(&trial, for: service, secret: secret)
         let requested = try SecretStore.requested
         if secret != nil { _ = try SecretStore.forWriting() }
@@ -90,9 +90,9 @@ extension Command {
                 name: $0.name, kind: $0.settings.kind, url: $0.baseURL, issuer: $0.settings.issuer,
                 clientID: $0.settings.clientID, store: $0.stores.first)
         }
-        if arguments.has(.json) { return try Output.json(of: rows) }
+        if arguments.has(.json) { return try Terminal.print(json: rows) }
         if rows.isEmpty { Terminal.notice("There are no services. 'conduct add' adds one.") }
-        try Output.table(["NAME", "KIND", "URL"], rows.map { [$0.name, $0.kind, $0.url.absoluteString] })
+        try Terminal.print(table: [["NAME", "KIND", "URL"]] + rows.map { [$0.name, $0.kind, $0.url.absoluteString] })
     }
 
     static let remove = action(

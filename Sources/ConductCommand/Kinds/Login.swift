@@ -83,8 +83,8 @@ struct Login: Sendable {
         }
     }
 
-    @Sendable private static func pastedCallback(_ request: AuthorizationRequest) throws -> URL {
-        try request.callback(
+    @Sendable private static func pastedCallback(_ request: AuthorizationRequest) async throws -> URL {
+        try await request.callback(
             fromPasted: Browser.pastedAddress(after: request.url, startingWith: request.redirectURI.absoluteString))
     }
 }

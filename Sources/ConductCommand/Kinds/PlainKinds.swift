@@ -13,7 +13,11 @@ struct HTTPKind: ServiceKind {
         -> Authentication
     {
         let settings = service.settings
-        guard settings.clientID == nil, settings.scopes == nil, settings.authorizeURL == nil, !settings.dpop else {
+        let urls = [
+            settings.issuer, settings.authorizeURL, settings.tokenURL, settings.deviceURL, settings.revokeURL,
+            settings.redirectURI,
+        ]
+        guard settings.clientID == nil, settings.scopes == nil, !settings.dpop, urls.allSatisfy({ $0 == nil }) else {
             throw UsageError("the options for OAuth need --issuer or --token-url, and a kind other than http")
         }
         return .none

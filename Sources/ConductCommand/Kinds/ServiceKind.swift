@@ -45,7 +45,7 @@ extension ServiceKind {
             let slash = address.tidied.hasSuffix("/") ? "/" : ""
             return Server(baseURL: Address(origin: typed.origins[0], target: typed.path + slash).url)
         }
-        var configuration = try settings.configuration()
+        var configuration = settings.configuration()
         configuration.probe = probe
         let start = Address(origin: typed.origins[0], target: "/").url
         let found = try await APIClient(baseURL: start, storage: .memory, configuration: configuration).discover(

@@ -57,10 +57,12 @@ struct OpenService: Sendable {
         secret: String? = nil, assuming identity: Identity? = nil,
         prepare: (inout APIClient.Configuration) -> Void = { _ in }
     ) throws -> APIClient {
-        var configuration = try service.settings.configuration()
+        var configuration = service.settings.configuration()
         prepare(&configuration)
         let auth = try kind.configure(&configuration, for: service, secret: secret ?? clientSecret())
-        if Terminal.isTerminal(.input) { configuration.onChallenge = { challenge, _ in challenge.askInTerminal() } }
+        if Terminal.isTerminal(.input) {
+            configuration.onChallenge = { challenge, _ in try await Input.waiting { challenge.askInTerminal() } }
+        }
         configuration.identify = { [own = configuration.identify] in try await own?($0) ?? $0.identity ?? identity }
         return try APIClient(
             baseURL: service.baseURL, auth: auth, storage: Storage { [storage] in storage },

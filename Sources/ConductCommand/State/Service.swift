@@ -18,17 +18,26 @@ struct Service: Codable, Sendable {
         var allowsHTTP = false
         var caFile: String?
 
-        /// The part of a client's configuration that says how servers are reached.
-        func configuration() throws -> APIClient.Configuration {
+        /// The part of a client's configuration that says how servers are reached. A CA file that has gone stops
+        /// only what would need it.
+        func configuration() -> APIClient.Configuration {
             var configuration = APIClient.Configuration { $0.allowsPlainHTTP = allowsHTTP }
-            guard let caFile else { return configuration }
-            guard let anchors = try? File.contents(of: caFile) else {
+            do {
+                if let trust = try trust() { configuration.trust = { _ in trust } }
+            } catch {
+                configuration.transport = TransportWithoutTLS(base: configuration.transport, reason: error)
+            }
+            return configuration
+        }
+
+        /// What the CA file holds, if there is one.
+        func trust() throws -> Trust? {
+            guard let caFile else { return nil }
+            guard let anchors = try? File.contents(of: caFile), !anchors.isEmpty else {
                 throw APIError(
                     .configuration, "The CA file \(caFile) cannot be read. Put it back, or remove its service.")
             }
-            let trust = Trust(anchors: anchors)
-            configuration.trust = { _ in trust }
-            return configuration
+            return Trust(anchors: anchors)
         }
     }
 
@@ -44,4 +53,15 @@ struct Service: Codable, Sendable {
     var stores: [SecretStore] = []
 
     var server: Server { Server(baseURL: baseURL, aliases: aliases, attributes: attributes) }
+}
+
+/// Refuses HTTPS, so that the system's certificates never stand in for those that the user chose.
+private struct TransportWithoutTLS: Transport {
+    let base: any Transport
+    let reason: any Error
+
+    func send(_ request: HTTPRequest) async throws -> HTTPResponse {
+        if request.origin.isSecure { throw reason }
+        return try await base.send(request)
+    }
 }

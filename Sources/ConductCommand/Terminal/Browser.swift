@@ -26,10 +26,12 @@ enum Browser {
     }
 
     /// Shows a page, and reads the address that it ends at from standard input.
-    static func pastedAddress(after url: URL, startingWith prefix: String) throws -> String {
+    static func pastedAddress(after url: URL, startingWith prefix: String) async throws -> String {
         start(at: url)
         Terminal.notice("Then paste the address that it ends at, which starts with \(prefix)")
-        guard let line = Input.line() else { throw APIError(.signInFailed, "No address came on standard input.") }
+        guard let line = try await Input.line() else {
+            throw APIError(.signInFailed, "No address came on standard input.")
+        }
         return line
     }
 

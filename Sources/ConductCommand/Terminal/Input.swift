@@ -41,11 +41,18 @@ enum Input {
     }
 
     /// The next line of standard input that is not blank.
-    static func line() -> String? {
-        while let line = readLine()?.tidied {
+    static func line() async throws -> String? {
+        while let line = try await waiting(for: { Terminal.line() })?.tidied {
             if !line.isEmpty { return line }
         }
         return nil
+    }
+
+    /// Reads on a thread of its own, so that Ctrl-C and time limits end the wait.
+    static func waiting(for read: @escaping @Sendable () -> String?) async throws -> String? {
+        let answer = Promise<String?>()
+        Thread.detachNewThread { answer.resolve(.success(read())) }
+        return try await answer.value
     }
 }
 

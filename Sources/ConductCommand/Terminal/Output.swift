@@ -4,9 +4,6 @@ import SafeConduct
 
 /// Standard output: exact through a pipe, and readable and safe on a terminal.
 enum Output {
-    static let isTerminal = Terminal.isTerminal(.output)
-    static var isColoured: Bool { isTerminal && Input.variable("NO_COLOR") == nil && Input.variable("TERM") != "dumb" }
-
     static func head(of response: HTTPResponse) throws {
         let fields = response.headers.map { "\($0.name): \($0.value)\n" }
         try Terminal.print("HTTP \(response.status)\n" + fields.joined())
@@ -14,8 +11,8 @@ enum Output {
 
     static func body(_ data: Data) throws {
         guard !data.isEmpty else { return }
-        guard isTerminal else { return try Terminal.write(data) }
-        if JSONText.isValid(data) { return try json(data, indented: true) }
+        guard Terminal.isOutputTerminal else { return try Terminal.write(data) }
+        if JSONText.isValid(data) { return try Terminal.print(jsonText: data, indented: true) }
         guard !data.contains(0) else {
             return Terminal.notice("The body is \(data.count) bytes of binary data. Save it with -o FILE, or pipe it.")
         }
@@ -23,42 +20,32 @@ enum Output {
         try Terminal.write(Data((text + (data.last == 10 ? "" : "\n")).utf8))
     }
 
-    /// Prints a body as it arrives. A terminal gets whole lines, so that no character is cut in two.
-    static func stream(_ body: HTTPBody) async throws {
-        var pending = Data()
-        func flush(_ count: Int) throws {
-            try Terminal.write(Data(Terminal.escaped(String(decoding: pending.prefix(count), as: UTF8.self)).utf8))
-            pending = Data(pending.dropFirst(count))
+    /// Prints a body as it arrives. On a terminal the body is its own sign of progress, and a bar would overwrite it.
+    static func stream(_ response: HTTPResponse, progress: ProgressBar?) async throws {
+        guard Terminal.isOutputTerminal else { return try await pass(response, progress: progress, to: Terminal.write) }
+        var (body, isBinary) = (LiveBody(response), false)
+        defer {
+            try? body.finish()
+            if isBinary { Terminal.notice("The body is binary data. Save it with -o FILE, or pipe it.") }
         }
-        for try await chunk in body {
-            guard isTerminal else {
-                try Terminal.write(chunk)
-                continue
-            }
-            pending += chunk
-            try flush(pending.lastIndex(of: 10).map { $0 + 1 } ?? (pending.count > 1 << 16 ? pending.count : 0))
+        for try await chunk in response.body {
+            isBinary = chunk.contains(0)
+            if isBinary { return }
+            try body.show(chunk)
         }
-        try flush(pending.count)
     }
 
-    /// Prints valid JSON and a line end. Unless it is indented, it takes one line.
-    static func json(_ data: Data, indented: Bool) throws {
-        try Terminal.write(JSONText.laidOut(data, indented: indented, escaped: isTerminal, coloured: isColoured) + [10])
-    }
-
-    static func json(of value: some Encodable) throws { try json(JSONCoder().encode(value), indented: isTerminal) }
-
-    /// Prints rows in columns, under a heading on a terminal. Through a pipe, a tab ends each cell but the last.
-    static func table(_ heading: [String], _ rows: [[String]]) throws {
-        guard !rows.isEmpty else { return }
-        var lines = (isTerminal ? [heading] + rows : rows).map { $0.map { Terminal.escaped($0, oneLine: true) } }
-        for column in heading.indices.dropLast() where isTerminal {
-            let width = lines.reduce(0) { max($0, $1[column].count) }
-            for row in lines.indices {
-                lines[row][column] += repeatElement(" ", count: width - lines[row][column].count)
-            }
+    /// Hands a body on chunk by chunk, under a progress bar. Events have no end to make progress towards.
+    static func pass(_ response: HTTPResponse, progress: ProgressBar?, to take: (Data) throws -> Void) async throws {
+        let bar = response.headers.mediaType == "text/event-stream" ? nil : progress
+        defer { bar?.clear() }
+        let total = response.headers.statedLength
+        var done: Int64 = 0
+        for try await chunk in response.body {
+            try take(chunk)
+            done += Int64(chunk.count)
+            bar?.show(done, of: total)
         }
-        try Terminal.print(lines.map { $0.joined(separator: isTerminal ? "  " : "\t") }.joined(separator: "\n"))
     }
 
     /// A size such as `1.5 MB`.

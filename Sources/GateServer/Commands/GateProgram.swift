@@ -49,21 +49,6 @@ extension Command {
 }
 
 extension Terminal {
-    static func print(json value: some Encodable) throws {
-        let encoder = JSONEncoder()
-        encoder.outputFormatting = [.sortedKeys, .withoutEscapingSlashes]
-        if isTerminal(.output) { encoder.outputFormatting.insert(.prettyPrinted) }
-        encoder.dateEncodingStrategy = .iso8601
-        try print(String(decoding: encoder.encode(value), as: UTF8.self))
-    }
-
-    /// Prints aligned columns. The first row is the heading.
-    static func print(table: [[String]]) throws {
-        let rows = table.map { $0.map { escaped($0, oneLine: true) } }
-        let widths = rows[0].indices.map { column in rows.map { $0[column].count }.max() ?? 0 }
-        for row in rows {
-            let cells = zip(row, widths).map { $0 + String(repeating: " ", count: $1 - $0.count) }
-            try print(cells.joined(separator: "  ").trimmingCharacters(in: .whitespaces))
-        }
-    }
+    /// This program's lists keep their heading and their columns through a pipe.
+    static func print(table: [[String]]) throws { try print(table: table, aligned: true) }
 }

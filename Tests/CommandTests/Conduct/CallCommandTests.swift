@@ -99,7 +99,7 @@ import Testing
         try await conduct.output("login", "api", "--as", "a", input: "three")
         try await conduct.output("cache", "clear", "--account", "b")
         #expect(try await conduct.output("call", "api", "uuid", "--offline") == first)
-        #expect(try await conduct.output("cache", "stats", "api").contains("1 entry"))
+        #expect(try await conduct.output("cache", "stats", "api").wholeMatch(of: #/api\t1\t[0-9]+\n/#) != nil)
         try await conduct.output("cache", "clear")
         #expect(try await conduct.output("cache", "stats", "--json").contains(#""entries":0"#))
     }

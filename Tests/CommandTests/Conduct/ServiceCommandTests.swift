@@ -67,6 +67,26 @@ import Testing
         try await conduct.output("remove", "api")
     }
 
+    @Test(arguments: [false, true]) func needsItsCAFileOnlyToSend(isEmptied: Bool) async throws {
+        let (conduct, web) = (try Conduct(), try await WebServers.shared)
+        let file = try conduct.work.write(Data(contentsOf: URL(fileURLWithPath: web.caFile)), to: "ca.pem")
+        let base = web.https.absoluteString
+        try await conduct.output("add", "api", base, "--ca-file", "ca.pem")
+        try await conduct.output("login", "api", input: "CANARY")
+        let cached = try await conduct.output("call", "api", "uuid", "--lifetime", "1h")
+        if isEmptied { try Data().write(to: file) } else { try FileManager.default.removeItem(at: file) }
+
+        try await conduct("call", "api", "get").expect(2, saying: "ca.pem cannot be read")
+        try await conduct("login", "api", input: "t").expect(2, saying: "ca.pem cannot be read")
+        #expect(try await conduct.accounts() == ["default*"])
+        #expect(try await conduct.output("token", "api") == "CANARY\n")
+        #expect(try await conduct.output("call", "api", "uuid", "--offline") == cached)
+        for words in [["use", "api", "default"], ["cache", "stats"], ["cache", "clear"], ["logout", "api"]] {
+            try await conduct.run(words).expect(0)
+        }
+        #expect(conduct.files(holding: "CANARY").isEmpty)
+    }
+
     @Test func usesThePlatformsFoldersByDefault() async throws {
         let base = try Conduct()
         let conduct = base.with("CONDUCT_HOME", nil).with("HOME", base.home.path).with("XDG_CONFIG_HOME", nil)
@@ -83,6 +103,8 @@ import Testing
         (["add", "x", "ftp://127.0.0.1"], "scheme"),
         (["add", "x", "http://127.0.0.1:1", "--issuer", "http://127.0.0.1:1"], "--client-id"),
         (["add", "x", "http://127.0.0.1:1", "--client-id", "c"], "--issuer"),
+        (["add", "x", "http://127.0.0.1:1", "--revoke-url", "http://127.0.0.1:1"], "--issuer"),
+        (["add", "x", "http://127.0.0.1:1", "--kind", "http", "--issuer", "http://127.0.0.1:1"], "other than http"),
         (["add", "x", "http://127.0.0.1:1", "--ca-file", "none"], "PEM"),
         (["login", "api", "--flow", "Device"], "offers token, password"), (["login", "api"], "no token"),
         (["login", "api", "--user", "me"], "CONDUCT_PASSWORD"), (["use", "api", "work"], "No account"),

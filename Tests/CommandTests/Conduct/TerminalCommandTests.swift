@@ -20,6 +20,8 @@ extension Conduct {
     @Test(arguments: [
         (#"{"b":1.0,"a":[],"c":["x"]}"#, "1", "{\n  \"b\": 1.0,\n  \"a\": [],\n  \"c\": [\n    \"x\"\n  ]\n}\n"),
         ("{\"a\":\"\u{9b}\"}", "", "{\n  \u{1b}[1;34m\"a\"\u{1b}[0m: \u{1b}[32m\"\\u009b\"\u{1b}[0m\n}\n"),
+        ("\u{feff} \"a\\\\\" ", "1", "\"a\\\\\"\n"),
+        (#"[{},"a",1]"#, "", "[\n  {},\n  \u{1b}[32m\"a\"\u{1b}[0m,\n  \u{1b}[33m1\u{1b}[0m\n]\n"),
         ("\u{1b}]0;title\u{7} {", "", "\\u001b]0;title\\u0007 {\n"),
         ("\0\u{1b}", "", "The body is 2 bytes of binary data. Save it with -o FILE, or pipe it.\n"),
     ])
@@ -43,13 +45,63 @@ extension Conduct {
         try await conduct("call", "api", "basic-auth/me/CANARY").expect(0)
     }
 
-    @Test(arguments: ["-o out", "> out"]) func showsProgressOfASlowTransfer(destination: String) async throws {
+    @Test(arguments: ["-o out", "> out", "--stream > out", "-o - > out", "-o /dev/null"])
+    func showsProgressOfASlowTransfer(destination: String) async throws {
         let conduct = try await Conduct(api: WebServers.shared.httpbin)
         let screen = try await conduct.onTerminal(
             "conduct call api 'drip?numbytes=8&duration=3&delay=0' " + destination
         ).wait().checked().stdout
         #expect(screen.contains(" of 8 B") && screen.hasSuffix("\r\u{1b}[K"))
-        #expect(conduct.work.allFiles()["out"] == Data("********".utf8))
+        #expect(conduct.work.allFiles()["out"] == (destination.hasSuffix("out") ? Data("********".utf8) : nil))
+    }
+
+    /// Each piece is sent once the one before it is on the screen.
+    @Test(
+        arguments: [
+            ("text/plain", [("a", "a"), ("b\u{c3}", "b"), ("\u{b1}\r", "ñ"), ("\n\u{1b}", "\n\\u001b")], "\n"),
+            ("text/plain", [("a", "a"), ("\0", "")], "\nThe body is binary data. Save it with -o FILE, or pipe it.\n"),
+            ("application/json", [("Not ", "Not "), ("[ found", "[ found")], "\n"),
+            (
+                "application/json",
+                [(#"{"a\"#, "{\n  \"a\\"), (#"",": [ 1"#, "\",\": [\n    1"), ("2,{}]}", "2,\n    {}\n  ]\n}\n")], ""
+            ),
+        ] as [(String, [(String, String)], String)])
+    func showsAStreamAsItArrives(type: String, pieces: [(latin1: String, shown: String)], end: String) async throws {
+        let (chunks, feed) = AsyncStream.makeStream(of: Data.self)
+        let server = try HTTPServer { _ in .stream(chunks, headers: ["Content-Type": type]) }
+        defer { server.stop() }
+        let conduct = try await Conduct(api: server.url).with("NO_COLOR", "1")
+        defer { withExtendedLifetime(conduct) {} }
+        let call = try conduct.onTerminal("conduct call api a --stream")
+        var expected = ""
+        for piece in pieces {
+            feed.yield(try #require(piece.latin1.data(using: .isoLatin1)))
+            expected += piece.shown
+            try await eventually {
+                call.stdout.replacing(#/\r+\n/#.matchingSemantics(.unicodeScalar), with: "\n").hasPrefix(expected)
+            }
+        }
+        feed.finish()
+        let screen = try await call.wait().checked().stdout
+        #expect(screen.replacing(#/\r+\n/#.matchingSemantics(.unicodeScalar), with: "\n") == expected + end)
+    }
+
+    @Test func printsListsAlikeInBothPrograms() async throws {
+        let conduct = try await Conduct(api: #require(URL(string: "http://127.0.0.1:1/")))
+        let added = try await conduct.shell("conduct-gate app add Notes --db gate.db").checked().stdout
+        let id = try #require(added.firstMatch(of: #/"id":"(\w+)"/#)).1
+        let start = "[\n  {\n    \u{1b}[1;34m\""
+        for (command, expected) in [
+            ("conduct services", "NAME  KIND  URL\napi   http  http://127.0.0.1:1/\n"),
+            (
+                "conduct-gate app list --db gate.db",
+                "ID\(String(repeating: " ", count: id.count))NAME   SCHEMES\n\(id)  Notes\n"
+            ),
+            ("conduct services --json", start + "kind"), ("conduct-gate app list --db gate.db --json", start + "id"),
+        ] {
+            let screen = try await conduct.onTerminal(command).wait().checked().stdout
+            #expect(screen.replacing("\r\n", with: "\n").hasPrefix(expected))
+        }
     }
 
     @Test(

@@ -48,6 +48,23 @@ import Testing
             2, saying: "No space")
     }
 
+    @Test(arguments: [["--stream"], ["-o", "-"], ["-o", "out"], ["-o", "/dev/null"]])
+    func keepsToItsOptionsWhileStreaming(options: [String]) async throws {
+        let hits = Locked(0)
+        let server = try HTTPServer { request in
+            hits.withLock { $0 += 1 }
+            if request.path == "/refused" { return .text("no", status: 503) }
+            return .stream(AsyncStream<Data> { (try? await Task.sleep(for: .milliseconds(50))).map { Data("x".utf8) } })
+        }
+        defer { server.stop() }
+        let conduct = try await Conduct(api: server.url)
+        try await conduct.run(["call", "api", "a", "--offline"] + options).expect(4)
+        #expect(hits.current == 0)
+        try await conduct.run(["call", "api", "a", "--timeout", "500ms"] + options).expect(4)
+        let refused = try await conduct.run(["call", "api", "refused", "--retries", "0"] + options)
+        #expect(refused.status == 1 && refused.stdout == "no", "\(refused)")
+    }
+
     @Test func printsEventsAsTheyArrive() async throws {
         let (events, feed) = AsyncStream.makeStream(of: Data.self)
         let server = try HTTPServer { _ in .stream(events, headers: ["Content-Type": "text/event-stream"]) }

@@ -72,7 +72,7 @@ struct CanaryTests {
         try await call("api", rejection: 1)
         isHealthy.withLock { $0 = false }
         try await run("call api rejected -v --har log.har", exit: 4)
-        try await run("login api --flow password --user user", exit: 1)
+        try await run("login api --flow password --user user", exit: 4)
         try await run("add plain \(base)")
         try await run("login plain --flow password --user user")
         try await call("plain", rejection: 3)
