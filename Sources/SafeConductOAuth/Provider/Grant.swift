@@ -112,6 +112,8 @@ struct Grant: Codable, Sendable {
 
     var isOpenID: Bool { scopes.contains("openid") }
 
+    var checksIDTokens: Bool { issuer != nil && endpoints[.keys] != nil }
+
     /// The `scope` parameter.
     var scope: String? { scopes.isEmpty ? nil : scopes.joined(separator: scopeSeparator) }
 }

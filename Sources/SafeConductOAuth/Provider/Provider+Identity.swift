@@ -9,7 +9,7 @@ extension Provider {
         var token = try token(from: fields)
         token.attributes.merge(kept) { own, _ in own }
         var user = grant.userIDField.flatMap(fields.text).map { (id: $0, name: String?.none) }
-        if let text = fields.text("id_token"), grant.issuer != nil, grant.endpoints[.keys] != nil {
+        if let text = fields.text("id_token"), grant.checksIDTokens {
             let claims = try await verify(text, nonce: nonce, accessToken: token.value)
             user = claims.text("sub").map { ($0, claims.userName) }
             token.attributes[Attribute.idToken] = text
@@ -37,6 +37,9 @@ extension Provider {
     func userInfo(with token: Token) async throws -> Claims {
         let address = try address(of: .userInfo)
         let request = HTTPRequest(.get, address: address, headers: ["Accept": "application/json"])
+        var token = token
+        // OpenID Connect Core §5.3.1: the provider's own endpoint takes a bearer token, wherever the API wants it.
+        if !grant.hasOwnUserInfo, token.placement != DPoP.placement { token.placement = .bearer }
         let response = try await memory.send(request, with: token, next: TokenCalls(context: context))
         let reply = ProviderReply(response, from: address, secrets: [token.value])
         guard reply.isSuccess, let claims = reply.fields else {
@@ -44,9 +47,10 @@ extension Provider {
             if error.code == .signInFailed { error.code = .refused }
             throw error
         }
-        // OpenID Connect Core §5.3.2.
-        if let known = grant.subject, known != subject(in: claims) ?? known {
-            throw APIError(.invalidResponse, "\(address) answered with the claims of another user.")
+        // §5.3.2. Only a user who came with no ID token may go unnamed.
+        let named = subject(in: claims)
+        if let known = grant.subject, known != named, named != nil || token.attributes[Attribute.idToken] != nil {
+            throw APIError(.invalidResponse, "\(address) answered with claims whose `sub` is not this user's.")
         }
         return claims
     }

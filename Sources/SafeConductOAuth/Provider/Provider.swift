@@ -4,7 +4,10 @@ import SafeConduct
 /// What a scheme remembers of providers while the process runs.
 final class ProviderMemory: Sendable {
     let keySets = Locked<[Address: (keys: [Claims], fetchedAt: Date)]>([:])
-    let nonces = Locked<[Origin: String]>([:])
+    /// A provider and an API may share an origin, and still accept only their own nonces (RFC 9449 §9).
+    let nonces = (provider: Locked<[Origin: String]>([:]), api: Locked<[Origin: String]>([:]))
+    /// The client's clock, once a provider has been given it. A scheme is not told it when it sends a call.
+    let clock = Locked<any WallClock>(SystemClock())
 }
 
 /// One provider, for the length of one sign-in, renewal or revocation.
@@ -21,6 +24,7 @@ struct Provider: Sendable {
     init(_ settings: OAuth, context: TokenContext, memory: ProviderMemory) throws {
         (grant, self.settings, self.context, self.memory) = (Grant(settings), settings, context, memory)
         (placement, key) = (settings.placement, settings.usesDPoP ? SigningKey() : nil)
+        memory.clock.withLock { $0 = context.clock }
         guard !grant.clientID.isEmpty else { throw APIError(.configuration, "The OAuth client id is empty.") }
         if settings.usesDPoP, key == nil { throw APIError(.configuration, "This system cannot make a key for DPoP.") }
     }
@@ -34,6 +38,7 @@ struct Provider: Sendable {
         (grant, settings, self.context) = (stored, own ?? candidates.first, context)
         memory = (scheme ?? schemes.first)?.memory ?? ProviderMemory()
         (placement, key) = (token.placement == DPoP.placement ? .bearer : token.placement, DPoP.key(of: token))
+        memory.clock.withLock { $0 = context.clock }
         // A newer build of the app may carry a newer secret.
         if let own, stored.registration != nil, own.registration == stored.registration {
             grant.clientSecret = own.clientSecret ?? stored.clientSecret

@@ -35,8 +35,8 @@ extension Provider {
         }
         let callback = Callback(url, isImplicit: isImplicit)
         var answer = callback.parameters
-        // An ID token in the callback names the issuer itself (RFC 9207 §2.4).
-        let hasIDToken = isImplicit && answer["id_token"] != nil
+        // An ID token in the callback names the issuer itself, if it is checked (RFC 9207 §4).
+        let hasIDToken = isImplicit && grant.checksIDTokens && answer["id_token"]?.isEmpty == false
         try callback.check(
             state: state, issuer: grant.issuer, requiresIssuer: grant.sendsIssuerInCallbacks && !hasIDToken)
         let kept = grant.keptParameters.reduce(into: [String: String]()) { $0[$1] = answer[$1] }
@@ -56,8 +56,15 @@ extension Provider {
 
     /// The parameters of a sign-in in a browser, which may know a user already.
     var browserParameters: [String: String] {
-        let choice = context.isAddingAccount ? settings?.newAccountParameters : nil
-        return grant.authorizationParameters.merging(choice ?? [:]) { $1 }
+        guard context.isAddingAccount, var choice = settings?.newAccountParameters else {
+            return grant.authorizationParameters
+        }
+        // `prompt` is a list, and `offline_access` may be ignored without `consent` in it (OpenID Connect Core §11).
+        func asksConsent(_ prompt: String?) -> Bool { prompt?.split(separator: " ").contains("consent") == true }
+        if asksConsent(grant.authorizationParameters["prompt"]), !asksConsent(choice["prompt"]) {
+            choice["prompt"]? += " consent"
+        }
+        return grant.authorizationParameters.merging(choice) { $1 }
     }
 
     private func authorizationURL(_ parameters: Parameters) async throws -> URL {

@@ -21,15 +21,16 @@ struct DPoP {
 
     /// Sends a request with a proof, and once more if the server turns it away for want of its nonce.
     func send(_ request: HTTPRequest, accessToken: String?, next: any Transport) async throws -> HTTPResponse {
+        let nonces = accessToken == nil ? memory.nonces.provider : memory.nonces.api
         func attempt(nonce: String?) async throws -> HTTPResponse {
             var request = request
             request.headers["DPoP"] = try proof(for: request, accessToken: accessToken, nonce: nonce)
             request.options.secretNames.append("DPoP")
             let response = try await next.send(request)
-            if let nonce = response.headers["DPoP-Nonce"] { memory.nonces.withLock { $0[request.origin] = nonce } }
+            if let nonce = response.headers["DPoP-Nonce"] { nonces.withLock { $0[request.origin] = nonce } }
             return response
         }
-        let response = try await attempt(nonce: memory.nonces.withLock { $0[request.origin] })
+        let response = try await attempt(nonce: nonces.withLock { $0[request.origin] })
         guard let nonce = response.headers["DPoP-Nonce"], Self.asksForNonce(response) else { return response }
         try request.body.requireReplay(because: "the server asked for a new DPoP nonce")
         return try await attempt(nonce: nonce)
@@ -43,8 +44,7 @@ struct DPoP {
 
     private struct Proof: Encodable {
         let jti = Data.random(count: 16).base64URL
-        /// The device's own time: the server judges it, and a scheme sends calls without the client's clock.
-        let iat = Int(Date().timeIntervalSince1970)
+        let iat: Int
         let htm: String
         let htu: String
         let ath: String?
@@ -54,7 +54,8 @@ struct DPoP {
     private func proof(for request: HTTPRequest, accessToken: String?, nonce: String?) throws -> String {
         let header = Data(#"{"alg":"ES256","typ":"dpop+jwt","jwk":\#(publicKey)}"#.utf8)
         let claims = Proof(
-            htm: request.method.description, htu: request.address.description, ath: accessToken?.hashed, nonce: nonce)
+            iat: Int(memory.clock.current.now.timeIntervalSince1970), htm: request.method.description,
+            htu: request.address.description, ath: accessToken?.hashed, nonce: nonce)
         let signed = header.base64URL + "." + (try JSONCoder().encode(claims)).base64URL
         guard let signature = key.signature(of: Data(signed.utf8)) else {
             throw APIError(.storeUnreadable, "The account's DPoP key is damaged. Sign in again.")

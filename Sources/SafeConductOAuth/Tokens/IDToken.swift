@@ -67,7 +67,10 @@ extension Provider {
         guard claims["iss"] == grant.issuer else {
             throw Self.untrusted("is from the issuer \(claims["iss"]?.shown() ?? "nobody"), not \(grant.issuer ?? "")")
         }
-        guard claims.values("aud").contains(grant.clientID), claims["azp"] ?? grant.clientID == grant.clientID else {
+        // Other audiences are trusted only where `azp` says that the token was issued to this client.
+        let audiences = claims.values("aud")
+        let holders = claims["azp"].map { [$0] } ?? audiences
+        guard audiences.contains(grant.clientID), holders.allSatisfy({ $0 == grant.clientID }) else {
             throw Self.untrusted("is for another audience than the client \(grant.clientID)")
         }
         guard claims.text("sub") != nil else { throw Self.untrusted("names no user") }

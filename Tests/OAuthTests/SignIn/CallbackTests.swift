@@ -44,6 +44,13 @@ struct CallbackTests {
         #expect(try client().accounts.isEmpty && fake.requests("/token").isEmpty)
     }
 
+    @Test func anIDTokenThatIsNotCheckedDoesNotStandInForTheIssuer() async throws {
+        fake.publishMetadata(["authorization_response_iss_parameter_supported": true, "jwks_uri": NSNull()])
+        let client = try fake.client { $0.scopes = ["read"] }
+        let error = try await failure { try await client.signIn(.implicit { $0.answer("#access_token=a&id_token=x") }) }
+        #expect(error.code == .signInFailed && error.message.contains("no issuer"))
+    }
+
     @Test func aRedirectToTheAppsSchemeIsCaughtAndNotLoaded() async throws {
         fake.on("/authorize") { .redirect("/next?state=\($0.query["state"] ?? "")", cookie: "s=1") }
         fake.on("/next") { .redirect("example.notes.app:/done?code=c%2B1&state=\($0.query["state"] ?? "")") }
@@ -85,6 +92,21 @@ struct CallbackTests {
                     .success(states.map { inbox.deliver(address("example.notes.app:/done?code=c&state=\($0)")) }))
             })
         #expect(try await results.value == [false, true, false])
+    }
+
+    @Test(arguments: [("consent", "login consent"), ("select_account consent", "login consent"), ("none", "login")])
+    func anAddedAccountIsStillAskedForConsent(usual: String, added: String) async throws {
+        let (client, prompts) = (
+            try fake.client { $0.authorizationParameters["prompt"] = usual }, Locked<[String?]>([])
+        )
+        for _ in 0..<2 {
+            try await client.signIn(
+                .authorizationCode { request in
+                    prompts.withLock { $0.append(request.url.parameters["prompt"]) }
+                    return request.answer()
+                })
+        }
+        #expect(prompts.current == [usual, added])
     }
 
     @Test func onlyAnAddedAccountAsksForALogin() async throws {

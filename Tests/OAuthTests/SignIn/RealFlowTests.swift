@@ -169,9 +169,8 @@ private let servers = IdentityServer.Kind.allCases
 
     @Test(arguments: [false, true]) func pushedAndBoundRequestsSignInAndRenew(nonces: Bool) async throws {
         let server = try await IdentityServer.start(.glewlwyd, dpopNonce: nonces)
-        let clock = ManualClock(now: Date())
         let settings = server.settings(\.public) { ($0.usesDPoP, $0.pushesAuthorizationRequests) = (true, true) }
-        let account = try await server.client(.oauth(settings), clock: clock).signIn(
+        let account = try await server.client(.oauth(settings)).signIn(
             .authorizationCode { request in
                 #expect(request.url.parameters.pairs.map(\.name) == ["client_id", "request_uri"])
                 return try await server.signIn(request.url)
@@ -181,7 +180,8 @@ private let servers = IdentityServer.Kind.allCases
             // The nonce changes after five uses.
             for call in 0..<7 { #expect(try await account.whoAmI(["n": round * 7 + call]) == "alice") }
             #expect(try await account.userInfo()?["preferred_username"] == "alice")
-            clock.advance(by: .seconds(3601))
+            // The server judges a proof's date, so the clock cannot be moved to renew.
+            try await account.reportRejection(of: account.token())
         }
         #expect(try await server.status(for: account.token()) == 401)
     }

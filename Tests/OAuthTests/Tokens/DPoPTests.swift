@@ -51,6 +51,30 @@ struct DPoPTests {
         #expect(!account.needsSignIn)
     }
 
+    @Test func aProviderAndAnAPIAtOneOriginEachGetTheirOwnNonce() async throws {
+        let reply = #"{"access_token":"at1","token_type":"DPoP","refresh_token":"rt1","expires_in":60}"#
+        fake.on("/token", .json(reply, headers: ["DPoP-Nonce": "provider"]))
+        fake.on("/me", .json("{}", headers: ["DPoP-Nonce": "api"]))
+        let account = try await fake.signIn {
+            ($0.usesDPoP, $0.endpoints.token) = (true, address("https://api.example/token"))
+        }
+        try await account.callAPI()
+        fake.expire()
+        try await account.callAPI()
+        let nonces = try ["/token", "/me"].map { try fake.requests($0).map { try proof(of: $0).claims["nonce"] } }
+        #expect(nonces == [[nil, "provider"], [nil, "api"]])
+    }
+
+    @Test func proofsAreDatedByTheClientsClock() async throws {
+        let start = Int(fake.clock.now.timeIntervalSince1970)
+        try await fake.signIn { $0.usesDPoP = true }.callAPI()
+        fake.expire()
+        try await fake.client(auth: .oauth).callAPI()
+        for path in ["/token", "/me"] {
+            #expect(try fake.requests(path).map { try proof(of: $0).claims["iat"] } == ["\(start)", "\(start + 3600)"])
+        }
+    }
+
     @Test func aProviderThatDoesNotBindGetsABearerToken() async throws {
         fake.on("/token", .token("at1"))
         try await fake.signIn { $0.usesDPoP = true }.callAPI()

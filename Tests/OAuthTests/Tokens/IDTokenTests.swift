@@ -40,6 +40,21 @@ struct IDTokenTests {
         try await expectRefusal(of: alice([name: value]), saying: reason)
     }
 
+    @Test(
+        arguments: [(["app"], nil, true), (["app", "api"], "app", true), (["app", "api"], nil, false)]
+            as [([String], String?, Bool)])
+    func aTokenForSeveralAudiencesMustNameThisClientAsItsHolder(audiences: [String], party: String?, isGood: Bool)
+        async throws
+    {
+        let method = fake.approving { nonce in
+            var claims: [String: Any] = ["nonce": nonce, "aud": audiences]
+            claims["azp"] = party
+            return try fake.idToken(claims)
+        }
+        guard isGood else { return try await expectRefusal(of: method, saying: "audience") }
+        #expect(try await fake.client().signIn(method).name == "alice")
+    }
+
     enum Forgery: CaseIterable { case wrongKey, ownKeyInHeader, changedClaims, noSignature, none, hmac, junk, critical }
 
     @Test(arguments: Forgery.allCases) func aForgerySignsNobodyIn(forgery: Forgery) async throws {
@@ -153,6 +168,26 @@ struct IDTokenTests {
         #expect(try await account.userInfo()?["admin"] == "true")
         #expect(fake.requests("/user").map { $0.headers["Authorization"] } == ["Bearer at1", "Bearer at2"])
         #expect(try await failure(of: account.userInfo).code == .invalidResponse)
+    }
+
+    @Test func userInfoThatNamesNobodyIsNotUsed() async throws {
+        fake.publishMetadata(["userinfo_endpoint": "https://id.example/user"])
+        fake.on("/user", .json(#"{"admin":true}"#))
+        let account = try await fake.client().signIn(alice())
+        #expect(try await failure(of: account.userInfo).code == .invalidResponse)
+    }
+
+    @Test(arguments: [(false, "Authorization", "Bearer at1"), (true, "X-Token", "at1")])
+    func onlyAUserInfoOfTheAppsChoosingTakesTheAPIsPlacement(isSet: Bool, header: String, value: String) async throws {
+        fake.publishMetadata(["userinfo_endpoint": "https://id.example/user"])
+        fake.on("/user", .json(#"{"sub":"u1"}"#))
+        try await fake.signIn {
+            ($0.placement, $0.endpoints.userInfo) = (
+                .header("X-Token"), isSet ? address("https://id.example/user") : nil
+            )
+        }.callAPI()
+        #expect(fake.requests("/user").map { $0.headers[header] } == [value])
+        #expect(fake.requests("/me").map { $0.headers["X-Token"] } == ["at1"])
     }
 
     @Test(arguments: [(403, true), (200, true), (503, false)])
