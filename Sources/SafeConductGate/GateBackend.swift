@@ -39,6 +39,8 @@ public struct GateContext: Sendable {
     public let storage: Storage
     /// The configuration for the back end's clients.
     public let network: APIClient.Configuration
+    /// Whether the gate validates whoever is identified.
+    let restrictsUse: Bool
     let shownBy: (any GatePresenter)?
     let relay: CallbackRelay
 

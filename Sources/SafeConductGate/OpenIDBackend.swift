@@ -18,8 +18,8 @@ public struct OpenIDBackend: GateBackend {
     ///
     /// - Parameters:
     ///   - provider: The provider, with its issuer and the scopes that bring the claims. `openid` is added.
-    ///   - rule: Whether a user with these claims may run the app. It is asked at each validation, and so
-    ///     only if the gate `restrictsUse`.
+    ///   - rule: Whether a user with these claims may run the app. It is asked at each validation. Unless the
+    ///     gate `restrictsUse`, it is also asked at the sign-in, where a no leaves the tester unidentified.
     /// - Throws: `APIError` if the provider has no issuer.
     public init(_ provider: OAuth, allowing rule: @escaping @Sendable (Claims) -> Bool) throws {
         guard let issuer = provider.issuer else {
@@ -34,28 +34,39 @@ public struct OpenIDBackend: GateBackend {
 
     public func identify(in context: GateContext) async throws -> TesterIdentity {
         let account = try await client(in: context).signIn(method(in: context))
+        // A provider signs in any of its users, so with no validation to come this is the one chance to ask.
+        if !context.restrictsUse { try await askRule(about: account, in: context) }
         let email = try await account.idTokenClaims()?["email"]
         return TesterIdentity(account.id, publicIdentifier: email?.isEmpty == false ? email : account.identity?.name)
     }
 
     public func validate(_ identity: TesterIdentity, in context: GateContext) async throws {
         guard let account = try client(in: context).account(id: identity.value) else { throw APIError.signedOut }
+        try await askRule(about: account, in: context)
+    }
+
+    private func askRule(about account: Account, in context: GateContext) async throws {
         do {
-            guard rule(try await currentClaims(of: account)) else { throw APIError.notAllowed }
+            guard rule(try await currentClaims(of: account, at: context.network.clock.now)) else {
+                throw APIError.notAllowed
+            }
         } catch let error as APIError where error.code == .refused && [401, 403].contains(error.status) {
             throw APIError.notAllowed
         }
     }
 
-    private func currentClaims(of account: Account) async throws -> Claims {
+    private func currentClaims(of account: Account, at now: Date) async throws -> Claims {
         if !readsIDToken, let claims = try await account.userInfo() { return claims }
         // A renewal is the provider's word that the user is still there. Without one, that word lasts as long as the token.
         let token = try await account.token()
-        if try account.route().storedToken().refreshToken != nil {
-            try await account.reportRejection(of: token)
-        }
+        let isRenewable = try account.route().storedToken().refreshToken != nil
+        if isRenewable { try await account.reportRejection(of: token) }
         guard let claims = try await account.newestIDTokenClaims() else {
             throw APIError(.configuration, "The provider gave no ID token. Check its metadata and the sign-in's flow.")
+        }
+        // Nothing here sends the access token, so one with no stated life would never be found dead.
+        if !isRenewable, token.expiresAt == nil, claims["exp"].flatMap(Double.init) ?? 0 <= now.timeIntervalSince1970 {
+            throw APIError.signedOut
         }
         return claims
     }

@@ -45,8 +45,8 @@ public final class TesterGate {
         if isIdentified, !configuration.restrictsUse || isValidated || currentPass != nil { return .allowed }
         switch problem?.code {
         case APIError.Code.notAllowed?: return .notAllowed
-        case nil, APIError.Code.notIdentified?, APIError.Code.signInFailed?:
-            return isIdentified ? .unvalidated : .unidentified
+        case nil, APIError.Code.notIdentified?: return isIdentified ? .unvalidated : .unidentified
+        case APIError.Code.signInFailed? where !isIdentified: return .unidentified
         default: return .couldNotAsk
         }
     }
@@ -92,8 +92,11 @@ public final class TesterGate {
 
     /// Asks the back end whether the tester may run the app, whatever the settings. An anonymous one always may.
     ///
-    /// It throws `notIdentified` before identification, and `notAllowed` for a no, which keeps the identity.
-    public func validate() async throws { try await inTurn { try await askBackend() } }
+    /// It throws `notIdentified` before identification, and `notAllowed` for a no, which keeps the identity. With
+    /// no answer it throws too, though a grace period may still let the tester in.
+    public func validate() async throws {
+        if let fault = try await inTurn({ try await askBackendOrUseGrace() }) { throw fault }
+    }
 
     /// The page of the device or the web type, for an app that opens it itself. It is nil for a type with none.
     public func page() throws -> GatePage? {
@@ -130,14 +133,14 @@ public final class TesterGate {
     }
 
     /// Runs one call at a time, on what is stored now, and notes how it ended.
-    private func inTurn(_ work: @MainActor @Sendable () async throws -> Void) async throws {
+    private func inTurn<Value: Sendable>(_ work: @MainActor @Sendable () async throws -> Value) async throws -> Value {
         callCount += 1
         defer { callCount -= 1 }
-        try await turns.withLock { @MainActor @Sendable in
+        return try await turns.withLock { @MainActor @Sendable in
             do {
                 record = try store.load()
                 problem = nil
-                try await work()
+                return try await work()
             } catch  where !(error is CancellationError) {
                 (pass, problem) = (nil, Self.apiError(error))
                 throw Self.apiError(error)
@@ -148,8 +151,14 @@ public final class TesterGate {
     private func admit(with presenter: (any GatePresenter)?) async throws {
         try await establishIdentity(with: presenter)
         guard configuration.restrictsUse, configuration.frequency == .whenActive || !isValidated else { return }
+        _ = try await askBackendOrUseGrace()
+    }
+
+    /// Returns the fault that the grace period covers, or nil after a yes.
+    private func askBackendOrUseGrace() async throws -> APIError? {
         do {
             try await askBackend()
+            return nil
         } catch let error as APIError where error.code != .notAllowed && error.code != .notIdentified {
             guard configuration.gracePeriod > .zero else { throw error }
             let (now, uptime) = (configuration.network.clock.now, configuration.uptime())
@@ -158,6 +167,7 @@ public final class TesterGate {
                 age < configuration.gracePeriod.timeInterval
             else { throw error }
             (pass, problem) = ((identity, true), error)
+            return error
         }
     }
 
@@ -232,7 +242,7 @@ public final class TesterGate {
     private func context(for record: GateRecord, presenter: (any GatePresenter)?) -> GateContext {
         GateContext(
             type: configuration.type, installation: record.installation, storage: store.backendStorage,
-            network: configuration.network, shownBy: presenter, relay: relay)
+            network: configuration.network, restrictsUse: configuration.restrictsUse, shownBy: presenter, relay: relay)
     }
 
     private static func apiError(_ error: any Error) -> APIError {

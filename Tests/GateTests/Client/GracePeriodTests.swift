@@ -52,6 +52,18 @@ import Testing
         }
     }
 
+    @Test func aValidationByHandThatGetsNoAnswerLeavesItRunning() async throws {
+        let gate = try launch()
+        try await gate.check(with: device.tester)
+        device.answer(nil)
+        #expect(await gate.outcome() == "allowed")
+        for (hours, state) in [(9.0, TesterGate.State.allowed), (2, .couldNotAsk)] {
+            wait(date: hours, uptime: hours)
+            #expect(await failure(of: gate.validate) == "cannotConnect")
+            #expect(gate.state == state && !gate.isValidated && gate.problem?.code == .cannotConnect)
+        }
+    }
+
     @Test(arguments: [true, false]) func thereIsNoneWithoutAStandingYes(wasRemoved: Bool) async throws {
         try await launch().identify(with: device.tester)
         if wasRemoved {
