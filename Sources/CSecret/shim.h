@@ -27,6 +27,7 @@ enum { CSECRET_BUS_TYPE_SESSION = 2, CSECRET_SERVICE_OPEN_SESSION = 2 };
     F(GCancellable *, g_cancellable_new, (void))                                                                      \
     F(void, g_cancellable_cancel, (GCancellable *))                                                                   \
     F(GDBusConnection *, g_bus_get_sync, (int, GCancellable *, GError **))                                            \
+    F(int, g_dbus_connection_is_closed, (GDBusConnection *))                                                          \
     F(void, g_dbus_connection_set_exit_on_close, (GDBusConnection *, int))                                            \
     F(GVariant *, g_dbus_connection_call_sync,                                                                        \
       (GDBusConnection *, const char *, const char *, const char *, const char *, GVariant *, const char *, int, int, \

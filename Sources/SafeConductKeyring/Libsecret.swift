@@ -68,7 +68,7 @@ final class Variant: Equatable {
     }
 }
 
-/// An encrypted session with the Secret Service. Unchecked because both of its objects are thread-safe.
+/// A session with the Secret Service, encrypted if that offers it. Unchecked because both objects are thread-safe.
 final class SecretSession: @unchecked Sendable {
     private let bus: OpaquePointer
     private let service: OpaquePointer
@@ -83,6 +83,8 @@ final class SecretSession: @unchecked Sendable {
         // GLib would otherwise end the process when the bus goes.
         c.g_dbus_connection_set_exit_on_close(connected, 0)
         do {
+            // The connection is shared, and GLib hands out a closed one for as long as anything holds it.
+            guard c.g_dbus_connection_is_closed(connected) == 0 else { throw KeyringFault.noSessionBus }
             service = try Self.checked {
                 c.secret_service_open_sync(
                     c.secret_service_get_type(), nil, Int32(CSECRET_SERVICE_OPEN_SESSION), cancellation.pointer, $0)

@@ -27,7 +27,14 @@ struct SecretServiceStore: CredentialStore {
     private func delete(_ key: String?) throws {
         // Each item has the whole timeout, as a store may hold many.
         for item in try SecretService.use(within: timeout, { try $0.items(attributes(key)) }) {
-            try SecretService.use(within: timeout) { try $0.delete(item) }
+            try SecretService.use(within: timeout) { service in
+                do {
+                    try service.delete(item)
+                } catch KeyringFault.refused(let name) {
+                    // Services differ in what they call an item that is gone.
+                    if try service.items(attributes(key)).contains(item) { throw KeyringFault.refused(name) }
+                }
+            }
         }
     }
 

@@ -32,6 +32,17 @@ import Testing
         }
     }
 
+    @Test func anItemThatAnotherRemovesFirstCountsAsRemoved() async throws {
+        try await inOwnProcess {
+            let keys = (0..<20).map(String.init)
+            for key in keys { try store.write(secret, for: key) }
+            let removals = [Promise<Void>(), Promise<Void>()]
+            for removal in removals { Thread.detachNewThread { removal.resolve(Result { try store.removeAll() }) } }
+            for removal in removals { try await removal.value }
+            #expect(try keys.compactMap(store.read).isEmpty)
+        }
+    }
+
     @Test func accountsSurviveARestartAndNoFileHoldsTheirToken() async throws {
         try await inOwnProcess {
             let url = try #require(URL(string: "https://api.example.com"))
@@ -68,6 +79,15 @@ import Testing
 
     @Test func aMissingBusIsNamed() async throws {
         try await inOwnProcess(under: ["env"]) { expectEveryUse(failsWith: .noSessionBus) }
+    }
+
+    @Test func aBusThatEndsIsNamedAndTheProcessLives() async throws {
+        try await inOwnProcess {
+            try store.write(secret, for: "key")
+            kill(try await serviceProcess(named: "org.freedesktop.DBus"), SIGTERM)
+            try await eventually { try await send("org.freedesktop.DBus /", "DBus.GetId").isEmpty }
+            expectEveryUse(failsWith: .noSessionBus)
+        }
     }
 
     @Test func aMissingServiceIsNamed() async throws {
@@ -142,12 +162,12 @@ import Testing
         try #require(reply.hasPrefix("method return"))
     }
 
-    /// The daemon on the private bus, once there is one.
-    private func serviceProcess() async throws -> pid_t {
+    /// The owner of a name on the private bus, once there is one.
+    private func serviceProcess(named name: String = "org.freedesktop.secrets") async throws -> pid_t {
         var process: pid_t?
         try await eventually {
             let reply = try await send(
-                "org.freedesktop.DBus /", "DBus.GetConnectionUnixProcessID string:org.freedesktop.secrets")
+                "org.freedesktop.DBus /", "DBus.GetConnectionUnixProcessID string:\(name)")
             process = words(reply.trimmed).last.flatMap { pid_t($0) }
             return process != nil
         }
