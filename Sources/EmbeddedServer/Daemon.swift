@@ -75,6 +75,11 @@ final class Daemon: @unchecked Sendable {
             return handle
         }
         guard let running else { return }
+        // The socket is ours from here on, but must stay open until the daemon has stopped. Shutting it down has Linux
+        // refuse new connections, which would otherwise wait in the backlog.
+        let listener = MHD_quiesce_daemon(running)
+        shutdown(listener, Int32(SHUT_RDWR))
+        defer { close(listener) }
         _ = requests.wait(timeout: .now() + grace)
         bridge.close()
         MHD_stop_daemon(running)

@@ -58,6 +58,6 @@ package final class HTTPServer: Sendable {
 
     deinit { stop() }
 
-    /// Gives requests in progress up to `grace` seconds to finish, then closes every connection and the port.
+    /// Takes no new connection, gives requests in progress up to `grace` seconds to finish, then closes every one.
     package func stop(grace: TimeInterval = 0) { daemon.stop(grace: grace) }
 }

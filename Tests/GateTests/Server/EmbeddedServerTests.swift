@@ -92,6 +92,27 @@ import Testing
         #expect(try await reply.status == 52)
     }
 
+    #if os(Linux)
+    @Test func whileItStopsItFinishesOldRequestsAndRefusesNewOnes() async throws {
+        let (arrived, release, stopped) = (Promise<Void>(), Promise<Void>(), Promise<Void>())
+        let server = try HTTPServer { request in
+            guard request.path == "/held" else { return .text("new") }
+            arrived.resolve(.success(()))
+            try await release.value
+            return .text("old")
+        }
+        async let reply = curl("\(server.url)/held")
+        try await arrived.value
+        Thread.detachNewThread { stopped.resolve(.success(server.stop(grace: 600))) }
+        do {
+            defer { release.resolve(.success(())) }
+            try await eventually { try await curl("\(server.url)/new").status == 7 }
+        }
+        #expect(try await reply.stdout == "old")
+        try await stopped.value
+    }
+    #endif
+
     @Test func saysWhyItCannotListen() throws {
         let first = try HTTPServer { _ in .hangUp }
         defer { first.stop() }
