@@ -100,36 +100,43 @@ extension CacheEntry {
             text += ":"
             text += field.value
         }
-        let lines = Data(text.utf8)
+        let checksum = text.withBytes { Self.checksum(key, UnsafeRawBufferPointer($0), body) }
         return CacheRecord(
-            key: key, variant: variant.name, tags: labels, head: Self.seal(key, lines, body) + lines, body: body,
+            key: key, variant: variant.name, tags: labels, head: Data(utf8: "1 \(checksum)\n" + text), body: body,
             isPinned: isPinned, isOutdated: isOutdated)
     }
 
     /// Nil if the record is damaged or of another format.
     init?(_ record: CacheRecord) {
-        guard let end = record.head.firstIndex(of: 10) else { return nil }
-        let rest = record.head[(end + 1)...]
-        guard record.head[...end] == Self.seal(record.key, rest, record.body) else { return nil }
-        let lines = [UInt8](rest).split(separator: 10, omittingEmptySubsequences: false)
-        let numbers = lines[0].split(separator: 32).compactMap { Int64(String(decoding: $0, as: UTF8.self)) }
-        guard lines.count >= 2, numbers.count == 6, let status = Int(exactly: numbers[0]) else { return nil }
-        var headers: HTTPHeaders = [:]
-        headers.reserveCapacity(lines.count)
-        for line in lines.dropFirst(2) {
-            guard let colon = line.firstIndex(of: UInt8(ascii: ":")) else { return nil }
-            headers.append(
-                String(decoding: line[..<colon], as: UTF8.self), String(decoding: line[(colon + 1)...], as: UTF8.self))
+        guard let entry = record.head.withUnsafeBytes({ Self(record, head: $0) }) else { return nil }
+        self = entry
+    }
+
+    private init?(_ record: CacheRecord, head: UnsafeRawBufferPointer) {
+        var rest = head
+        /// The text up to the separator or the end, which it takes off `rest`.
+        func next(_ separator: Unicode.Scalar) -> String {
+            let end = rest.firstIndex(of: UInt8(ascii: separator)) ?? rest.count
+            defer { rest = UnsafeRawBufferPointer(rebasing: rest[min(end + 1, rest.count)...]) }
+            return String(decoding: UnsafeRawBufferPointer(rebasing: rest[..<end]), as: UTF8.self)
         }
-        let times = numbers.dropFirst(2).map { Double($0) / 1000 }
+        guard next(" ") == "1", let checksum = UInt64(next("\n")),
+            checksum == Self.checksum(record.key, rest, record.body),
+            let status = Int(next(" ")), let success = Int(next(" ")), let received = Int64(next(" ")),
+            let initialAge = Int64(next(" ")), let lifetime = Int64(next(" ")), let appLifetime = Int64(next("\n"))
+        else { return nil }
+        let variant = Variant(encoded: next("\n")[...])
+        var headers: HTTPHeaders = [:]
+        headers.reserveCapacity(12)
+        while !rest.isEmpty { headers.append(next(":"), next("\n")) }
         self.init(
-            status: status, headers: headers, body: record.body, isSuccess: numbers[1] == 1,
+            status: status, headers: headers, body: record.body, isSuccess: success == 1,
             control: CacheControl(headers),
             freshness: Freshness(
-                received: Date(timeIntervalSince1970: times[0]), initialAge: times[1], lifetime: times[2]),
-            variant: Variant(encoded: String(decoding: lines[1], as: UTF8.self)[...]),
-            appLifetime: times[3] < 0 ? nil : times[3], labels: record.tags, isPinned: record.isPinned,
-            isOutdated: record.isOutdated)
+                received: Date(timeIntervalSince1970: Double(received) / 1000), initialAge: Double(initialAge) / 1000,
+                lifetime: Double(lifetime) / 1000),
+            variant: variant, appLifetime: appLifetime < 0 ? nil : Double(appLifetime) / 1000, labels: record.tags,
+            isPinned: record.isPinned, isOutdated: record.isOutdated)
     }
 
     /// Whether a later release wrote the record.
@@ -137,12 +144,12 @@ extension CacheEntry {
         Int(String(decoding: record.head.prefix { $0 != 32 }, as: UTF8.self)) ?? 0 > 1
     }
 
-    private static func seal(_ key: String, _ lines: Data, _ body: Data) -> Data {
+    private static func checksum(_ key: String, _ lines: UnsafeRawBufferPointer, _ body: Data) -> UInt64 {
         var hash = QuickHash()
         hash.add(key)
         hash.add(lines)
         hash.add(body)
-        return Data("1 \(hash.value)\n".utf8)
+        return hash.value
     }
 
     private static func milliseconds(_ seconds: TimeInterval) -> Int64 {

@@ -65,7 +65,12 @@ struct CacheKey: Equatable, Sendable {
     var size: Int { target.utf8.count + (distinction?.count ?? 0) }
 
     /// The key as storage sees it.
-    var name: String { Self.digest("\(partition) \(origin)\(target)\n", distinction) + "-\(slot)" }
+    var name: String {
+        var text = ""
+        text.reserveCapacity(256)
+        for part in [partition, " ", origin, target, "\n"] { text += part }
+        return Self.digest(text, distinction) + "-" + String(slot)
+    }
 
     static func slot(ofName name: String) -> Int64? { name.split(separator: "-").last.flatMap { Int64($0) } }
 
@@ -73,11 +78,17 @@ struct CacheKey: Equatable, Sendable {
 
     /// 128 bits of SHA-256.
     static func digest(_ text: String, _ more: Data? = nil) -> String {
-        var input = Data(text.utf8)
+        var input = Data(utf8: text)
         if let more { input += more }
-        let hash = [UInt8](Digest.sha256(input))
-        let halves = [hash[0..<8], hash[8..<16]].map { $0.reduce(0 as UInt64) { $0 << 8 | UInt64($1) } }
-        return String(halves[0], radix: 32) + "-" + String(halves[1], radix: 32)
+        let halves = Digest.sha256(input).withUnsafeBytes {
+            ($0.loadUnaligned(as: UInt64.self), $0.loadUnaligned(fromByteOffset: 8, as: UInt64.self))
+        }
+        var name = ""
+        name.reserveCapacity(40)
+        name += String(halves.0.bigEndian, radix: 32)
+        name += "-"
+        name += String(halves.1.bigEndian, radix: 32)
+        return name
     }
 }
 
@@ -87,14 +98,11 @@ struct QuickHash {
 
     var value: UInt64 { state }
 
-    mutating func add(_ text: String) {
-        var text = text
-        text.withUTF8 { add(UnsafeRawBufferPointer($0)) }
-    }
+    mutating func add(_ text: String) { text.withBytes { add(UnsafeRawBufferPointer($0)) } }
 
     mutating func add(_ data: Data) { data.withUnsafeBytes { add($0) } }
 
-    private mutating func add(_ bytes: UnsafeRawBufferPointer) {
+    mutating func add(_ bytes: UnsafeRawBufferPointer) {
         var offset = 0
         while offset + 8 <= bytes.count {
             mix(bytes.loadUnaligned(fromByteOffset: offset, as: UInt64.self).littleEndian)

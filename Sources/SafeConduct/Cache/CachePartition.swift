@@ -11,7 +11,7 @@ final class CachePartition: Sendable {
     /// Whether the account is still signed in, by the store that all processes share. Nil for calls with no account.
     private let isSignedIn: (@Sendable () -> Bool)?
     /// Makes saves and removals take turns.
-    private let turns = Locked(())
+    private let turns = NSLock()
 
     init(name: String, cache: ResponseCache, clientPolicy: CachePolicy, isSignedIn: (@Sendable () -> Bool)?) {
         (self.name, self.cache, self.clientPolicy, self.isSignedIn) = (name, cache, clientPolicy, isSignedIn)
@@ -40,10 +40,13 @@ final class CachePartition: Sendable {
 
     /// The newest entry that suits the request's headers (RFC 9111 §4.1).
     func entry(for key: CacheKey, headers: HTTPHeaders, thorough: Bool = false) throws -> CacheEntry? {
-        try cache.entries(for: key, thorough: thorough).reduce(nil) { best, entry in
-            guard best.map({ entry.freshness.received > $0.freshness.received }) ?? true else { return best }
-            return entry.variant.suits(headers, response: entry.headers) ? entry : best
-        }
+        let entries = try cache.entries(for: key, thorough: thorough)
+        var best: Int?
+        for index in entries.indices
+        where best.map({ entries[index].freshness.received > entries[$0].freshness.received }) ?? true
+            && entries[index].variant.suits(headers, response: entries[index].headers)
+        { best = index }
+        return best.map { entries[$0] }
     }
 
     /// Saves the entry, unless a write, a clearing or a sign-out has come since `start`. Returns whether it did.
@@ -58,7 +61,7 @@ final class CachePartition: Sendable {
             marks.isMarked(.resource(resource.slot), since: start)
                 || tags.contains { marks.isMarked(.tag($0, partition: name), since: start) }
         }
-        return try turns.withLock { _ in
+        return try turns.withLock {
             guard !isOvertaken, !wasCleared(since: start), isSignedIn?() != false else { return false }
             let saving = Result { try cache.save(entry, for: key) }
             // Another process marks before it removes. So either it has seen this entry, or we now see its mark.
@@ -87,10 +90,10 @@ final class CachePartition: Sendable {
     /// Removes entries that a newer answer has made wrong. Unlike a write, that does not hold up other reads.
     func supersede(_ key: CacheKey) throws { try cache.remove(labeled: key.name, in: name, keepingPinned: true) }
 
-    func removeAll() throws { try turns.withLock { _ in try cache.removeAll(in: name) } }
+    func removeAll() throws { try turns.withLock { try cache.removeAll(in: name) } }
 
     private func remove(labeled label: String, marking subject: WriteMarks.Subject, keepingPinned: Bool) throws {
-        try turns.withLock { _ in
+        try turns.withLock {
             cache.marks.mark(subject)
             try cache.remove(labeled: label, in: name, keepingPinned: keepingPinned)
         }

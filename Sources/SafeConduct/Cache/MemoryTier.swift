@@ -3,7 +3,7 @@
 /// It has two generations: when the young one fills, the old one is dropped. So upkeep costs a hit nothing.
 struct MemoryTier {
     /// All the variants of one key, and the change stamps that were current before they were read.
-    struct Item: Sendable {
+    final class Item: Sendable {
         let key: CacheKey
         let name: String
         let entries: [CacheEntry]
@@ -11,7 +11,13 @@ struct MemoryTier {
         let partitionStamp: UInt64
 
         /// Roughly: headers and bookkeeping are taken to need a kilobyte.
-        var size: Int { entries.reduce(1024 + key.size) { $0 + $1.body.count } }
+        let size: Int
+
+        init(key: CacheKey, name: String, entries: [CacheEntry], keyStamp: UInt64, partitionStamp: UInt64) {
+            (self.key, self.name, self.entries) = (key, name, entries)
+            (self.keyStamp, self.partitionStamp) = (keyStamp, partitionStamp)
+            size = entries.reduce(1024 + key.size) { $0 + $1.body.count }
+        }
     }
 
     private let generationSize: Int

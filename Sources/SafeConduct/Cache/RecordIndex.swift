@@ -28,7 +28,8 @@ final class RecordIndex {
 
         init(_ row: SQLite.Row) {
             (id, key, variant, size, file) = (row.integer(0), row.text(1), row.text(2), row.integer(4), row.integer(5))
-            tags = row.text(3).split(separator: " ").map(String.init)
+            let text = row.text(3)
+            tags = text.isEmpty ? [] : text.split(separator: " ").map(String.init)
         }
     }
 

@@ -9,18 +9,26 @@ final class SQLiteStorage: CacheStorage {
     private struct Uses {
         var turns: [String: Int] = [:]
         var lastTurn = 0
-        var written: ContinuousClock.Instant?
+        /// When the next batch may be written.
+        var due = WriteMarks.Moment.zero
+
+        /// Returns a batch, if one is due.
+        mutating func note(_ key: String) -> [String] {
+            lastTurn += 1
+            if turns.count < largestBatch || turns[key] != nil { turns[key] = lastTurn }
+            return WriteMarks.now < due ? [] : take()
+        }
 
         mutating func take() -> [String] {
             guard !turns.isEmpty else { return [] }
-            defer { (turns, written) = ([:], .now) }
+            defer { (turns, due) = ([:], WriteMarks.now + nanosecondsBetweenBatches) }
             return turns.sorted { $0.value < $1.value }.map(\.key)
         }
     }
 
     // Hits are written with the next save, or in a batch now and then. A key that is hit often makes every batch.
     private static let largestBatch = 512
-    private static let timeBetweenBatches = Duration.seconds(5)
+    private static let nanosecondsBetweenBatches: UInt64 = 5_000_000_000
 
     private let evictable: Shelf
     private let pinned: Shelf
@@ -40,11 +48,15 @@ final class SQLiteStorage: CacheStorage {
 
     func records(for key: String, in partition: String) throws -> [CacheRecord] {
         // A fault on one shelf must not hide what is on the other.
-        let results = [pinned, evictable].map { shelf in
-            Result { try shelf.withIndex(of: partition) { try $0.records(for: key) } ?? [] }
+        var found: [CacheRecord] = []
+        var failure: (any Error)?
+        for shelf in [pinned, evictable] {
+            do { try shelf.withIndex(of: partition) { found += try $0.records(for: key) } } catch {
+                failure = failure ?? error
+            }
         }
-        let found = results.flatMap { (try? $0.get()) ?? [] }
-        return found.isEmpty ? try results.flatMap { try $0.get() } : found
+        if found.isEmpty, let failure { throw failure }
+        return found
     }
 
     func save(_ record: CacheRecord, in partition: String) throws {
@@ -66,13 +78,7 @@ final class SQLiteStorage: CacheStorage {
 
     /// Notes a hit, which keeps the key from being evicted soon.
     func noteUse(of key: String, in partition: String) {
-        let batch = uses.withLock { all -> [String] in
-            var uses = all.removeValue(forKey: partition) ?? Uses()
-            defer { all[partition] = uses }
-            uses.lastTurn += 1
-            if uses.turns.count < Self.largestBatch || uses.turns[key] != nil { uses.turns[key] = uses.lastTurn }
-            return uses.written.map { $0.duration(to: .now) < Self.timeBetweenBatches } == true ? [] : uses.take()
-        }
+        let batch = uses.withLock { $0[partition, default: Uses()].note(key) }
         if !batch.isEmpty { _ = try? evictable.withIndex(of: partition) { try $0.markUsed(batch) } }
     }
 

@@ -1,6 +1,8 @@
 import Foundation
 
 /// Lets equal reads of one account share an exchange, which ends when its last caller leaves.
+///
+/// Every exchange, shared or not, gets a task here that the account's `CallGroup` can end.
 final class SharingStage: Middleware {
     /// Unchecked because the stage's `flights` lock guards `callers` and `task`.
     private final class Flight: @unchecked Sendable {
@@ -16,32 +18,45 @@ final class SharingStage: Middleware {
 
     private let partition: String
     private let cache: ResponseCache
+    private let calls: CallGroup
     /// By a hash of the target and the body.
     private let flights = Locked<[UInt64: [Flight]]>([:])
 
-    init(partition: String, cache: ResponseCache) { (self.partition, self.cache) = (partition, cache) }
+    init(partition: String, cache: ResponseCache, calls: CallGroup) {
+        (self.partition, self.cache, self.calls) = (partition, cache, calls)
+        calls.onCancelAll { [flights, weak calls] in
+            for flight in flights.current.values.joined() where flight.request.options.epoch != calls?.epoch {
+                flight.response.resolve(.failure(CancellationError()))
+            }
+        }
+    }
 
     func send(_ request: HTTPRequest, next: any Transport) async throws -> HTTPResponse {
-        guard request.effect == .read else {
-            // Even a write that failed may have changed something.
-            defer { cache.marks.mark(.anyWrite(partition: partition)) }
-            return try await next.send(request)
-        }
-        guard let (flight, isFirst) = try join(request, next: next) else { return try await next.send(request) }
+        guard let (flight, isFirst) = try join(request, next: next) else { return try await alone(request, next: next) }
         do {
             return try await flight.response.value
         } catch {
             leave(flight)
+            guard error is CancellationError, !Task.isCancelled else { throw error }
+            try calls.check(since: request.options.epoch)
             // The caller did not cancel, and must not be told that it did.
-            if error is CancellationError, !isFirst, !Task.isCancelled { return try await next.send(request) }
-            throw error
+            if isFirst { throw error }
+            return try await alone(request, next: next)
         }
+    }
+
+    @inline(never)
+    private func alone(_ request: HTTPRequest, next: any Transport) async throws -> HTTPResponse {
+        // Even a write that failed may have changed something.
+        defer { if request.effect != .read { cache.marks.mark(.anyWrite(partition: partition)) } }
+        return try await calls.run(since: request.options.epoch) { try await next.send(request) }
     }
 
     /// Joins an equal read in flight, or starts the exchange. Nil if the request is not one that can be shared.
     @inline(never)
     private func join(_ request: HTTPRequest, next: any Transport) throws -> (Flight, isFirst: Bool)? {
-        guard let body = request.body.data, !request.options.streamsResponse, !request.options.isTokenCall,
+        guard request.effect == .read, let body = request.body.data, !request.options.streamsResponse,
+            !request.options.isTokenCall,
             request.options.onBytesSent == nil
         else { return nil }
         try Task.checkCancellation()
@@ -55,9 +70,15 @@ final class SharingStage: Middleware {
                 .cache, call: request.options.callID, "Sharing the exchange of call \(flight.request.options.callID).")
             return (flight, false)
         }
+        // After boarding, so that a `cancelAll` either finds the flight or is found here.
+        guard calls.epoch == request.options.epoch else {
+            flight.response.resolve(.failure(CancellationError()))
+            return (flight, true)
+        }
         // The exchange has a task of its own, as it must outlive a first caller who cancels.
         let task = Task.eager { [self] in
-            let result = await Result.of { try await next.send(flight.request) }
+            let result: Result<HTTPResponse, any Error>
+            do { result = .success(try await next.send(flight.request)) } catch { result = .failure(error) }
             flights.withLock { Self.remove(flight, from: &$0) }
             flight.response.resolve(result)
         }
@@ -104,7 +125,7 @@ final class SharingStage: Middleware {
             && one.body.data == other.body.data && first.credentials == second.credentials
             && first.leftItsOrigin == second.leftItsOrigin && first.allowsPrompts == second.allowsPrompts
             && first.tokenLife == second.tokenLife && first.deadline == second.deadline
-            && first.retries?.count == second.retries?.count
+            && first.epoch == second.epoch && first.retries?.count == second.retries?.count
             && first.limits.bodySize == second.limits.bodySize && first.limits.idleTime == second.limits.idleTime
             && first.limits.replyTime == second.limits.replyTime
     }

@@ -15,7 +15,7 @@ final class Shelf: Sendable {
     private let root: String?
     private let sizeLimit: Int?
     private let writeBody: SQLiteStorage.BodyWriter
-    private let connections = Locked<[String: (lastUse: ContinuousClock.Instant, connection: Locked<Connection>)]>([:])
+    private let connections = Locked<[String: (lastUse: WriteMarks.Moment, connection: Locked<Connection>)]>([:])
 
     init(root: String?, sizeLimit: Int?, writeBody: @escaping SQLiteStorage.BodyWriter) {
         (self.root, self.sizeLimit, self.writeBody) = (root, sizeLimit, writeBody)
@@ -68,14 +68,18 @@ final class Shelf: Sendable {
     }
 
     private func folder(of partition: String) -> String? {
-        root.map { $0 + "/" + PercentEncoding.component(partition) }
+        guard var path = root else { return nil }
+        path.reserveCapacity(path.utf8.count + 64)
+        path += "/"
+        path += PercentEncoding.component(partition)
+        return path
     }
 
     private func connection(to partition: String) -> Locked<Connection> {
         // The one that is pushed out closes when this returns, outside the lock.
         let (connection, _) = connections.withLock { open -> (Locked<Connection>, Locked<Connection>?) in
             let connection = open[partition]?.connection ?? Locked(Connection())
-            open[partition] = (.now, connection)
+            open[partition] = (WriteMarks.now, connection)
             guard root != nil, open.count > Self.mostOpen,
                 let idlest = open.min(by: { $0.value.lastUse < $1.value.lastUse })
             else { return (connection, nil) }

@@ -24,9 +24,11 @@ enum StraySecrets {
 
     /// The request's headers whose names suggest a credential.
     static func credentialFields(of request: HTTPRequest) -> [HTTPHeaders.Field] {
-        request.headers.filter { field in
-            !everydayFields.contains(field.name) && suggestsCredential(field.name)
+        var fields: [HTTPHeaders.Field] = []
+        for field in request.headers where !everydayFields.contains(field.name) && suggestsCredential(field.name) {
+            fields.append(field)
         }
+        return fields
     }
 
     private static func suggestsCredential(_ text: some StringProtocol) -> Bool {

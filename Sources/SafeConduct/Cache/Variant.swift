@@ -12,6 +12,7 @@ struct Variant: Sendable, Equatable {
     }
 
     init(encoded text: Substring) {
+        if text.isEmpty { return }
         for pair in text.split(separator: " ") {
             let name = pair.prefix { $0 != ":" }
             fields[String(name)] = String(pair.dropFirst(name.count + 1))

@@ -77,6 +77,8 @@ package struct AccountIndex: Codable, Sendable {
         positions = Self.positions(of: accounts)
     }
 
+    func home(of id: String) -> Home? { positions[id].map { accounts[$0].home } }
+
     package subscript(id: String) -> AccountRecord? {
         get { positions[id].map { accounts[$0] } }
         set {

@@ -40,9 +40,9 @@ package final class Caching: Sendable {
     }
 
     /// The cache and sharing stages of an account, outermost first.
-    func stages(for accountID: String?) -> [any Middleware] {
+    func stages(for accountID: String?, calls: CallGroup) -> [any Middleware] {
         let partition = partition(for: accountID)
-        return [CacheStage(partition: partition), SharingStage(partition: partition.name, cache: cache)]
+        return [CacheStage(partition: partition), SharingStage(partition: partition.name, cache: cache, calls: calls)]
     }
 
     func partition(for accountID: String?) -> CachePartition {

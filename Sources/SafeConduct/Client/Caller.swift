@@ -44,12 +44,12 @@ public class Caller: @unchecked Sendable {
         guard let id = session.map(\.accountID) ?? index.activeID else {
             return Route(roster: roster, session: roster.session(for: nil), home: roster.environment.home)
         }
-        guard let record = index[id] else {
+        guard let home = index.home(of: id) else {
             // Another process may have signed it out, unnoticed until now.
             session?.calls.cancelAll(reason: APIError.signedOut)
             roster.forget(id)
             throw APIError.signedOut
         }
-        return Route(roster: roster, session: session ?? roster.session(for: id), home: record.home)
+        return Route(roster: roster, session: session ?? roster.session(for: id), home: home)
     }
 }

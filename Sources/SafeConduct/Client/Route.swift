@@ -30,10 +30,10 @@ package struct Route: Sendable {
 
     /// Sends a request through the pipeline as one call, and returns its response whatever that says.
     package func send(_ request: consuming HTTPRequest) async throws -> HTTPResponse {
-        let (request, session) = (numbered(request), session)
-        let epoch = session.calls.epoch
-        var response = try await session.calls.run(since: epoch) { try await session.pipeline.send(request) }
-        if response.body.data == nil { response.body = tracked(response.body, of: request, since: epoch) }
+        try Task.checkCancellation()
+        let request = numbered(request)
+        var response = try await session.pipeline.send(request)
+        if !response.body.isInMemory { response.body = tracked(response.body, of: request) }
         return response
     }
 
@@ -43,6 +43,7 @@ package struct Route: Sendable {
             id += 1
             return id
         }
+        request.options.epoch = session.calls.epoch
         request.options.timeLeft = request.options.deadline.map(Locked.init)
         return request
     }
@@ -68,8 +69,8 @@ package struct Route: Sendable {
 
     /// A streamed body is still part of its call: cancelling the account's calls, or the deadline, ends it.
     @inline(never)
-    private func tracked(_ body: HTTPBody, of request: HTTPRequest, since epoch: Int) -> HTTPBody {
-        let (calls, clock) = (session.calls, environment.configuration.clock)
+    private func tracked(_ body: HTTPBody, of request: HTTPRequest) -> HTTPBody {
+        let (calls, epoch, clock) = (session.calls, request.options.epoch, environment.configuration.clock)
         let end = request.options.timeLeft.map { clock.now + $0.current.timeInterval }
         return HTTPBody(length: body.length, isReplayable: false) {
             let reader = SharedReader(body)

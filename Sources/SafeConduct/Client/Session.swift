@@ -40,8 +40,9 @@ package final class Session: Sendable {
             [tokens]
             + (jar.map { [CookieStage(jar: $0, isBrowsing: false, diagnostics: environment.diagnostics)] } ?? [])
         let challenges = ChallengeStage(ask: ask) { [renewal] in try await renewal?.replaceAccessToken(with: $0) }
-        let cache = isTrial ? [] : environment.caching.stages(for: accountID)
+        let cache = isTrial ? [] : environment.caching.stages(for: accountID, calls: calls)
         pipeline = configuration.transport.behind(
-            environment.stages(cache: cache, challenges: challenges, credentials: credentialStages, pace: pace))
+            environment.stages(
+                calls: calls, cache: cache, challenges: challenges, credentials: credentialStages, pace: pace))
     }
 }

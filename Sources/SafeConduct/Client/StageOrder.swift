@@ -2,13 +2,16 @@
 extension Environment {
     /// The stages of a call.
     func stages(
-        cache: [any Middleware], challenges: ChallengeStage, credentials: [any Middleware], pace: RateLimitStage?
+        calls: CallGroup, cache: [any Middleware], challenges: ChallengeStage, credentials: [any Middleware],
+        pace: RateLimitStage?
     ) -> [any Middleware] {
         var stages = configuration.callMiddleware
+        // Our stages outside sharing never wait, so a hit needs no task of its own, and an exchange only one.
+        if !stages.isEmpty || cache.isEmpty { stages.insert(TrackingStage(calls: calls), at: 0) }
         stages.append(redirectStage)
         stages.append(RewritingStage(probe: configuration.probe) { self.remember($0, of: $1) })
         stages += cache
-        stages.append(challenges)
+        if configuration.verdict != nil { stages.append(challenges) }
         stages.append(RetryStage(policy: configuration.retries, clock: configuration.clock, diagnostics: diagnostics))
         stages += credentials
         return stages + innerStages(pace: pace)

@@ -7,6 +7,13 @@ package final class Stored<Value: Codable & Sendable>: Sendable {
         let value: Value
     }
 
+    private final class Known: Sendable {
+        let stamp: UInt64
+        let value: Value?
+
+        init(_ stamp: UInt64, _ value: Value?) { (self.stamp, self.value) = (stamp, value) }
+    }
+
     private struct Header: Decodable { let version: Int }
 
     private static var version: Int { 1 }
@@ -14,7 +21,7 @@ package final class Stored<Value: Codable & Sendable>: Sendable {
     package let vault: Vault
     package let key: String
     private let slot: Int64
-    private let known = Locked<(stamp: UInt64, value: Value?)?>(nil)
+    private let known = Locked<Known?>(nil)
 
     package init(_ key: String, in vault: Vault) {
         (self.key, self.vault, slot) = (key, vault, ChangeStamps.slot(for: key))
@@ -30,7 +37,7 @@ package final class Stored<Value: Codable & Sendable>: Sendable {
     package func reload() throws -> Value? {
         let stamp = vault.stamps.stamp(at: slot)
         let value = try Vault.reaching { try vault.store.read(key) }.map(decode)
-        known.withLock { $0 = (stamp, value) }
+        known.withLock { $0 = Known(stamp, value) }
         return value
     }
 
@@ -50,7 +57,7 @@ package final class Stored<Value: Codable & Sendable>: Sendable {
             throw error
         }
         let stamp = vault.stamps.touch(slot)
-        known.withLock { $0 = (stamp, value) }
+        known.withLock { $0 = Known(stamp, value) }
     }
 
     private func decode(_ data: Data) throws -> Value {

@@ -25,25 +25,54 @@ public struct Token: Sendable, Equatable {
         func collides(with other: Self) -> Bool { isInQuery == other.isInQuery && name.equalsIgnoringCase(other.name) }
     }
 
+    private struct Parts: Equatable {
+        var value: String
+        var placement: Placement
+        var expiresAt: Date?
+        var refreshToken: String?
+        var attributes: [String: String]
+    }
+
+    private var parts: CopyOnWrite<Parts>
+
     /// The secret itself.
-    public var value: String
+    public var value: String {
+        _read { yield parts.value.value }
+        _modify { yield &parts.value.value }
+    }
     /// Where it goes.
-    public var placement: Placement
+    public var placement: Placement {
+        _read { yield parts.value.placement }
+        _modify { yield &parts.value.placement }
+    }
     /// When it stops working. With nil, it is used until the server rejects it.
-    public var expiresAt: Date?
+    public var expiresAt: Date? {
+        _read { yield parts.value.expiresAt }
+        _modify { yield &parts.value.expiresAt }
+    }
     /// What is traded for the next token.
-    public var refreshToken: String?
+    public var refreshToken: String? {
+        _read { yield parts.value.refreshToken }
+        _modify { yield &parts.value.refreshToken }
+    }
     /// Whatever else its scheme needs after a restart, such as the token endpoint. It is stored as a secret.
-    public var attributes: [String: String]
+    public var attributes: [String: String] {
+        _read { yield parts.value.attributes }
+        _modify { yield &parts.value.attributes }
+    }
 
     /// Creates a token. White space round the value, such as a pasted line end, is dropped.
     public init(
         _ value: String, placement: Placement = .bearer, expiresAt: Date? = nil, refreshToken: String? = nil,
         attributes: [String: String] = [:]
     ) {
-        (self.value, self.placement, self.expiresAt) = (value.trimmed, placement, expiresAt)
-        (self.refreshToken, self.attributes) = (refreshToken, attributes)
+        parts = CopyOnWrite(
+            Parts(
+                value: value.trimmed, placement: placement, expiresAt: expiresAt, refreshToken: refreshToken,
+                attributes: attributes))
     }
+
+    public static func == (one: Token, other: Token) -> Bool { one.parts.value == other.parts.value }
 
     /// A token that is expired on arrival means that the clocks disagree. Only the server can tell when it ends.
     func arriving(at now: Date) -> Token {

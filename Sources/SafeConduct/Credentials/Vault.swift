@@ -5,7 +5,7 @@ package final class Vault: Sendable {
     package let store: any CredentialStore
     let stamps: ChangeStamps
     private let lockFolder: String?
-    private let writers = Locked(())
+    private let writers = NSLock()
     private let renewers = Locked<[String: AsyncLock]>([:])
 
     /// A vault shared through files in `folder`, or within this process if it is nil.
@@ -20,7 +20,7 @@ package final class Vault: Sendable {
 
     /// Runs a short read and write with every other writer shut out. It is not recursive.
     package func writing<Result>(_ body: () throws -> Result) throws -> Result {
-        try writers.withLock { _ in
+        try writers.withLock {
             guard let lockFolder else { return try body() }
             do {
                 return try FileLock(path: lockFolder + "/write", patience: .seconds(30)).withLock(body)

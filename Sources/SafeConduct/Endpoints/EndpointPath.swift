@@ -15,7 +15,11 @@ public struct EndpointPath: Sendable, ExpressibleByStringInterpolation {
 
         /// Adds a value, escaped as one segment. The values of an array are joined by commas.
         public mutating func appendInterpolation(_ value: some ParameterValue) {
-            let segment = value.parameterValues.map(PercentEncoding.component).joined(separator: ",")
+            var segment = ""
+            for (index, value) in value.parameterValues.enumerated() {
+                if index > 0 { segment += "," }
+                segment += PercentEncoding.component(value)
+            }
             // Servers resolve these three however they are escaped.
             if segment.isEmpty || segment == "." || segment == "..", !path.text.contains("?") {
                 path.hasBadValue = true

@@ -81,11 +81,21 @@ public struct JSONCoder: Sendable {
         }
     }
 
+    private static func openingBrackets(in bytes: UnsafeRawBufferPointer) -> Int {
+        // A count that fits in a byte lets the compiler take many bytes at a time.
+        stride(from: 0, to: bytes.count, by: 128).reduce(0) { total, start in
+            let block = UnsafeRawBufferPointer(rebasing: bytes[start..<min(start + 128, bytes.count)])
+            var count: UInt8 = 0
+            for index in 0..<block.count { count &+= block[index] | 0x20 == UInt8(ascii: "{") ? 1 : 0 }
+            return total + Int(count)
+        }
+    }
+
     /// A recursive `Decodable` can overflow a task's small stack well before Foundation's own limit.
     private static func nests(_ data: Data, deeperThan limit: Int) -> Bool {
         data.withUnsafeBytes { bytes in
             // Counting brackets is far quicker than following strings, and settles it for most replies.
-            guard bytes.reduce(0, { $0 &+ ($1 | 0x20 == UInt8(ascii: "{") ? 1 : 0) }) > limit else { return false }
+            guard openingBrackets(in: bytes) > limit else { return false }
             var (depth, index) = (0, 0)
             while index < bytes.count {
                 switch bytes[index] {

@@ -10,7 +10,7 @@ package struct ResponseReader {
     private var data: Data { response.body.data ?? Data() }
 
     package func value<Output: Decodable>() throws -> Output {
-        if keyPath == nil {
+        if keyPath == nil, Output.self == Data.self || Output.self == String.self {
             if Output.self == Data.self, let bytes = data as? Output { return bytes }
             if Output.self == String.self, let text = try text() as? Output { return text }
         }

@@ -58,6 +58,10 @@ public struct HTTPBody: Sendable {
         if case .data(let data) = content { data } else { nil }
     }
 
+    package var isInMemory: Bool {
+        if case .data = content { true } else { false }
+    }
+
     /// Reads the whole body into memory, and throws as soon as it passes `limit` bytes.
     public func collect(upTo limit: Int) async throws -> Data {
         var whole = Data()

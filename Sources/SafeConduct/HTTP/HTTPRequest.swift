@@ -141,7 +141,7 @@ public struct HTTPRequest: Sendable {
             guard HTTPHeaders.isToken(field.name) else {
                 throw APIError(.invalidRequest, "A header's name is empty or holds a space, a colon or the like.")
             }
-            guard !field.value.utf8.contains(where: { $0 == 10 || $0 == 13 || $0 == 0 }) else {
+            guard !field.value.withBytes({ $0.contains { $0 <= 13 && ($0 == 10 || $0 == 13 || $0 == 0) } }) else {
                 throw APIError(
                     .invalidRequest, "The value of the header \(field.name) holds a line break or a NUL. Remove it.")
             }

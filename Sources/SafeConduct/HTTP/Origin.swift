@@ -8,16 +8,38 @@ import Darwin
 
 /// A server's scheme, host and port: the boundary that credentials never cross.
 public struct Origin: Hashable, Sendable, CustomStringConvertible {
+    /// One reference, as an origin is copied and compared at every stage.
+    private final class Parts: Sendable {
+        let host: String
+        let port: Int
+        let isSecure: Bool
+        let description: String
+        let isLoopback: Bool
+        let hash: Int
+
+        init(host: String, port: Int, isSecure: Bool) {
+            (self.host, self.port, self.isSecure) = (host, port, isSecure)
+            description = (isSecure ? "https://" : "http://") + host + (port == (isSecure ? 443 : 80) ? "" : ":\(port)")
+            hash = description.hashValue
+            var address = in_addr()
+            isLoopback =
+                host == "localhost" || host == "[::1]"
+                || host.hasPrefix("127.") && inet_pton(AF_INET, host, &address) == 1
+        }
+    }
+
+    private let parts: Parts
+
     /// The host in lower case, with international names in Punycode and IPv6 addresses in brackets.
-    public let host: String
+    public var host: String { parts.host }
     /// The port, also where the URL leaves it out.
-    public let port: Int
+    public var port: Int { parts.port }
     /// Whether the scheme is `https`.
-    public let isSecure: Bool
+    public var isSecure: Bool { parts.isSecure }
     /// The origin as a URL's start, such as `https://example.com:8443`, without a default port.
-    public let description: String
+    public var description: String { parts.description }
     /// Whether the host is this device.
-    package let isLoopback: Bool
+    package var isLoopback: Bool { parts.isLoopback }
 
     /// The origin of an `http` or `https` URL, or nil for any other.
     public init?(_ url: URL) {
@@ -25,15 +47,16 @@ public struct Origin: Hashable, Sendable, CustomStringConvertible {
             let name = URLComponents(url: url, resolvingAgainstBaseURL: true)?.encodedHost,
             let host = Self.canonical(name.lowercased())
         else { return nil }
-        let usualPort = scheme == "https" ? 443 : 80
-        port = url.port ?? usualPort
+        let port = url.port ?? (scheme == "https" ? 443 : 80)
         guard (1...65535).contains(port) else { return nil }
-        (self.host, isSecure) = (host, scheme == "https")
-        description = "\(scheme)://\(host)" + (port == usualPort ? "" : ":\(port)")
-        var address = in_addr()
-        isLoopback =
-            host == "localhost" || host == "[::1]" || host.hasPrefix("127.") && inet_pton(AF_INET, host, &address) == 1
+        parts = Parts(host: host, port: port, isSecure: scheme == "https")
     }
+
+    public static func == (one: Origin, other: Origin) -> Bool {
+        one.parts === other.parts || one.description == other.description
+    }
+
+    public func hash(into hasher: inout Hasher) { hasher.combine(parts.hash) }
 
     private static func canonical(_ host: String) -> String? {
         guard host.hasPrefix("["), host.hasSuffix("]") else {

@@ -106,7 +106,7 @@ extension ParameterValue where Self: BinaryInteger {
     public var parameterValues: [String] { [description] }
 }
 
-extension Int: ParameterValue {}
+extension Int: ParameterValue { public var parameterValues: [String] { [String(self)] } }
 extension Int64: ParameterValue {}
 extension UInt: ParameterValue {}
 extension UInt64: ParameterValue {}

@@ -15,6 +15,9 @@ package enum PercentEncoding {
         encode(text) { $0 > 0x20 && $0 < 0x7f && $0 != UInt8(ascii: "#") }
     }
 
+    /// Text from bytes of any encoding, with those beyond ASCII escaped.
+    static func beyondASCII(_ bytes: some Collection<UInt8>) -> String { escape(bytes) { $0 < 0x80 } }
+
     /// Encodes what `URL` would not accept in a path and query, and leaves existing escapes alone.
     static func strictTarget(_ text: String) -> String {
         let pieces = encode(text) { isUnreserved($0) || "%!$&'()*+,;=:@/?".utf8.contains($0) }
@@ -24,12 +27,17 @@ package enum PercentEncoding {
         }
     }
 
+    @inline(__always)
     private static func encode(_ text: String, keeping isKept: (UInt8) -> Bool) -> String {
-        if text.utf8.allSatisfy(isKept) { return text }
+        if text.withBytes({ $0.allSatisfy(isKept) }) { return text }
+        return escape(text.utf8, keeping: isKept)
+    }
+
+    private static func escape(_ text: some Collection<UInt8>, keeping isKept: (UInt8) -> Bool) -> String {
         var bytes: [UInt8] = []
-        bytes.reserveCapacity(text.utf8.count * 2)
+        bytes.reserveCapacity(text.count * 2)
         func digit(_ value: UInt8) -> UInt8 { value + (value < 10 ? 48 : 55) }
-        for byte in text.utf8 {
+        for byte in text {
             if isKept(byte) { bytes.append(byte) } else { bytes += [0x25, digit(byte >> 4), digit(byte & 15)] }
         }
         return String(decoding: bytes, as: UTF8.self)

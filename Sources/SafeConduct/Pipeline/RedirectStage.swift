@@ -8,7 +8,7 @@ package struct RedirectStage: Middleware {
 
     package func send(_ request: HTTPRequest, next: any Transport) async throws -> HTTPResponse {
         var response = try await next.send(request)
-        response.address = request.address
+        if response.address != request.address { response.address = request.address }
         return response.isRedirect ? try await arrive(from: response, to: request, next: next) : response
     }
 

@@ -27,7 +27,9 @@ struct RetryStage: Middleware {
     private func retrying(_ request: HTTPRequest, until end: Date?, next: any Transport) async throws -> HTTPResponse {
         var (retry, mayHaveArrived) = (0, false)
         while true {
-            var result = await Result.of { try await next.send(request) }
+            var result: Result<HTTPResponse, any Error>
+            do { result = .success(try await next.send(request)) } catch { result = .failure(error) }
+            if case .success(let response) = result, response.verdict.isSuccess { return response }
             // A later attempt that never left says nothing of an earlier one that did.
             if case .failure(var error as APIError) = result {
                 mayHaveArrived = mayHaveArrived || error.mayHaveArrived

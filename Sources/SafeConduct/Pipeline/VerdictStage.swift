@@ -9,7 +9,7 @@ struct VerdictStage: Middleware {
 
     func send(_ request: HTTPRequest, next: any Transport) async throws -> HTTPResponse {
         let response = try await next.send(request)
-        return judge == nil && response.body.data != nil ? response : try await judged(response, answering: request)
+        return judge == nil && response.body.isInMemory ? response : try await judged(response, answering: request)
     }
 
     @inline(never)

@@ -1,6 +1,9 @@
 import Foundation
 
 extension Data {
+    /// The UTF-8 of a text, copied in one piece. `Data(text.utf8)` is several times slower.
+    package init(utf8 text: String) { self = text.withBytes { Data(buffer: $0) } }
+
     /// Bytes from the system's cryptographic generator.
     package static func random(count: Int) -> Data { Data((0..<count).map { _ in UInt8.random(in: 0...255) }) }
 
@@ -15,6 +18,15 @@ extension Data {
     package init?(base64URL text: some StringProtocol) {
         let standard = String(text.map { $0 == "-" ? "+" : $0 == "_" ? "/" : $0 })
         self.init(base64Encoded: standard + String(repeating: "=", count: (4 - standard.utf8.count % 4) % 4))
+    }
+}
+
+extension String {
+    /// The UTF-8 as one buffer, which is far quicker to go through than `utf8`.
+    @inline(__always)
+    func withBytes<Result>(_ body: (UnsafeBufferPointer<UInt8>) -> Result) -> Result {
+        var text = self
+        return text.withUTF8(body)
     }
 }
 

@@ -31,7 +31,7 @@ package final class ChangeStamps: Sendable {
 
     /// The slot of `key`, which is the same in every process (FNV-1a).
     package static func slot(for key: String) -> Int64 {
-        Int64(key.utf8.reduce(2_166_136_261 as UInt32) { ($0 ^ UInt32($1)) &* 16_777_619 } % slotCount)
+        Int64(key.withBytes { $0.reduce(2_166_136_261 as UInt32) { ($0 ^ UInt32($1)) &* 16_777_619 } } % slotCount)
     }
 
     /// The present stamp. One that cannot be read differs every time, so that nothing stale is trusted.

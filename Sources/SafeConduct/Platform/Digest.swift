@@ -12,7 +12,7 @@ package enum Digest {
         #if canImport(CryptoKit)
         Data(SHA256.hash(data: data))
         #else
-        hash(data, with: EVP_sha256())
+        hash(data, with: sha256Algorithm)
         #endif
     }
 
@@ -21,18 +21,22 @@ package enum Digest {
         #if canImport(CryptoKit)
         Data(Insecure.MD5.hash(data: data))
         #else
-        hash(data, with: EVP_md5())
+        hash(data, with: md5Algorithm)
         #endif
     }
 
     #if !canImport(CryptoKit)
+    // Fetched once, and never changed. A system that prefers FIPS algorithms has MD5 only among the others.
+    nonisolated(unsafe) private static let sha256Algorithm = EVP_MD_fetch(nil, "SHA256", nil)
+    nonisolated(unsafe) private static let md5Algorithm = EVP_MD_fetch(nil, "MD5", "-fips")
+
     private static func hash(_ data: Data, with algorithm: OpaquePointer?) -> Data {
         var digest = [UInt8](repeating: 0, count: Int(EVP_MAX_MD_SIZE))
         var length: UInt32 = 0
         let status = data.withUnsafeBytes { EVP_Digest($0.baseAddress, $0.count, &digest, &length, algorithm, nil) }
         // An empty digest would make different secrets and keys equal.
         precondition(status == 1, "libcrypto cannot compute a hash")
-        return Data(digest.prefix(Int(length)))
+        return Data(bytes: digest, count: Int(length))
     }
     #endif
 }

@@ -2,8 +2,8 @@
 package final class Promise<Value: Sendable>: Sendable {
     private struct State {
         var result: Result<Value, any Error>?
-        var waiters: [Int: CheckedContinuation<Value, any Error>] = [:]
-        var lastTicket = 0
+        /// A place for each task that has asked, which is empty unless it waits.
+        var waiters: [UnsafeContinuation<Value, any Error>?] = []
     }
 
     private let state = Locked(State())
@@ -12,33 +12,34 @@ package final class Promise<Value: Sendable>: Sendable {
 
     /// Sets the result and wakes the waiters. Only the first call counts.
     package func resolve(_ result: Result<Value, any Error>) {
-        let waiters = state.withLock { state -> [CheckedContinuation<Value, any Error>] in
+        let waiters = state.withLock { state -> [UnsafeContinuation<Value, any Error>?] in
             guard state.result == nil else { return [] }
             state.result = result
-            defer { state.waiters = [:] }
-            return Array(state.waiters.values)
+            defer { state.waiters = [] }
+            return state.waiters
         }
-        for waiter in waiters { waiter.resume(with: result) }
+        for waiter in waiters { waiter?.resume(with: result) }
     }
 
     /// Waits for the result. Cancelling the waiting task throws at once and leaves the promise as it is.
     package var value: Value {
         get async throws {
-            let ticket = state.withLock { state in
-                state.lastTicket += 1
-                return state.lastTicket
+            let place = state.withLock { state in
+                if state.result == nil { state.waiters.append(nil) }
+                return state.waiters.count - 1
             }
             return try await withTaskCancellationHandler {
-                try await withCheckedThrowingContinuation { continuation in
+                try await withUnsafeThrowingContinuation { continuation in
                     let ready = state.withLock { state -> Result<Value, any Error>? in
                         if Task.isCancelled { return .failure(CancellationError()) }
-                        if state.result == nil { state.waiters[ticket] = continuation }
+                        if state.result == nil { state.waiters[place] = continuation }
                         return state.result
                     }
                     if let ready { continuation.resume(with: ready) }
                 }
             } onCancel: {
-                state.withLock { $0.waiters.removeValue(forKey: ticket) }?.resume(throwing: CancellationError())
+                state.withLock { $0.result == nil ? $0.waiters[place].take() : nil }?
+                    .resume(throwing: CancellationError())
             }
         }
     }

@@ -34,7 +34,7 @@ package final class SQLite {
         package func integer(_ column: Int32) -> Int64 { sqlite3_column_int64(statement, column) }
         package func real(_ column: Int32) -> Double { sqlite3_column_double(statement, column) }
         package func text(_ column: Int32) -> String { String(decoding: bytes(column), as: UTF8.self) }
-        package func blob(_ column: Int32) -> Data { Data(bytes(column)) }
+        package func blob(_ column: Int32) -> Data { Data(buffer: bytes(column).assumingMemoryBound(to: UInt8.self)) }
 
         private func bytes(_ column: Int32) -> UnsafeRawBufferPointer {
             let start = sqlite3_column_blob(statement, column)

@@ -11,6 +11,10 @@ final class CurlHandle {
     private let settings: CurlPool.Settings
     private let errorBuffer: UnsafeMutablePointer<CChar>
     private var headerList: UnsafeMutablePointer<curl_slist>?
+    /// What `headerList` was made from, if it holds nothing else. Most calls send the same fields as the one before.
+    private var listedHeaders: HTTPHeaders?
+    private var connectTime: Duration?
+    private var skipsProxy = false
     private var transfer: CurlTransfer?
 
     init(_ settings: CurlPool.Settings) throws {
@@ -39,25 +43,29 @@ final class CurlHandle {
         self.transfer = transfer
         let request = transfer.exchange.request
         try check(ccurl_set_string(easy, CURLOPT_URL, request.address.text))
-        let connectTime = min(max(request.options.limits.connectTime.timeInterval, 0.001), 86400)
-        ccurl_set_long(easy, CURLOPT_CONNECTTIMEOUT_MS, Int(connectTime * 1000))
+        if connectTime != request.options.limits.connectTime {
+            connectTime = request.options.limits.connectTime
+            let seconds = min(max(request.options.limits.connectTime.timeInterval, 0.001), 86400)
+            ccurl_set_long(easy, CURLOPT_CONNECTTIMEOUT_MS, Int(seconds * 1000))
+        }
         // Credentials may go to loopback in the clear only because they stay on the device.
-        ccurl_set_string(easy, CURLOPT_PROXY, !request.origin.isSecure && request.origin.isLoopback ? "" : nil)
+        if skipsProxy != (!request.origin.isSecure && request.origin.isLoopback) {
+            skipsProxy.toggle()
+            try check(ccurl_set_string(easy, CURLOPT_PROXY, skipsProxy ? "" : nil))
+        }
         // On a shared HTTP/2 connection a paused stream stalls the others, and a request that the server turned
         // away unread (GOAWAY) cannot be told from one that it took.
         if request.options.streamsResponse || !isAlone && !(request.isSafeToRepeat && request.body.isReplayable) {
             vary(CURLOPT_HTTP_VERSION, Int(CURL_HTTP_VERSION_1_1))
         }
+        let isPlain = request.method == .get && request.body.length == 0
+        if isPlain, listedHeaders == request.headers { return }
         try setHeaders(of: request)
-        if request.method != .get || request.body.length != 0 { try setMethodAndBody(of: request) }
+        if isPlain { listedHeaders = request.headers } else { try setMethodAndBody(of: request) }
         try check(ccurl_set_pointer(easy, CURLOPT_HTTPHEADER, headerList))
     }
 
-    func forgetTransfer() {
-        transfer = nil
-        ccurl_set_pointer(easy, CURLOPT_HTTPHEADER, nil)
-        curl_slist_free_all(headerList.take())
-    }
+    func forgetTransfer() { transfer = nil }
 
     /// Passes the body on as it comes, where libcurl would fail on a coding that it does not know.
     func stopDecoding() { vary(CURLOPT_HTTP_CONTENT_DECODING, 0) }
@@ -86,10 +94,15 @@ final class CurlHandle {
     }
 
     private func setHeaders(of request: HTTPRequest) throws {
+        listedHeaders = nil
+        curl_slist_free_all(headerList.take())
         for field in request.headers where !field.isFraming {
             if field.name.equalsIgnoringCase("Accept-Encoding"), field.value.trimmed.equalsIgnoringCase("identity") {
                 stopDecoding()
-                vary(CURLOPT_BUFFERSIZE, 256 << 10)
+                // From 8.7 to 8.12 all transfers share the largest buffer, which would undo the bound that `reset` sets.
+                if !(0x08_07_00..<0x08_0d_00).contains(ccurl_version().pointee.version_num) {
+                    vary(CURLOPT_BUFFERSIZE, 256 << 10)
+                }
             }
             // To libcurl, "Name:" removes a header and "Name;" sends an empty one.
             try addHeader(field.value.utf8.allSatisfy { $0 <= 32 } ? field.name + ";" : "\(field.name): \(field.value)")
@@ -123,6 +136,7 @@ final class CurlHandle {
 
     private func reset() throws {
         curl_easy_reset(easy)
+        (listedHeaders, connectTime, skipsProxy) = (nil, nil, false)
         for option in [CURLOPT_NOSIGNAL, CURLOPT_PATH_AS_IS, CURLOPT_SUPPRESS_CONNECT_HEADERS, CURLOPT_TCP_KEEPALIVE] {
             ccurl_set_long(easy, option, 1)
         }
@@ -147,7 +161,9 @@ final class CurlHandle {
         try check(ccurl_set_pointer(easy, CURLOPT_SHARE, settings.share))
         if let pins = settings.pins { try check(ccurl_set_string(easy, CURLOPT_PINNEDPUBLICKEY, pins)) }
         if let anchors = trust.anchors {
-            for option in [CURLOPT_CAINFO, CURLOPT_CAPATH] { ccurl_set_string(easy, option, nil) }
+            ccurl_set_string(easy, CURLOPT_CAINFO, nil)
+            // From libcurl 8.21, no folder means the system's. So this names one that can hold nothing.
+            try check(ccurl_set_string(easy, CURLOPT_CAPATH, "/dev/null"))
             try set(CURLOPT_CAINFO_BLOB, anchors)
         }
         if let identity = trust.identity {

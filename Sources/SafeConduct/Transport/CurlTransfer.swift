@@ -26,7 +26,7 @@ final class CurlTransfer: @unchecked Sendable {
     /// Called on a ready connection before each sending. libcurl sends again, whatever the method, when a reused
     /// connection dies without a reply, and this is the one place to stop it.
     func willSend() throws {
-        let body = exchange.request.body
+        var body: HTTPBody { exchange.request.body }
         if exchange.mayHaveArrived {
             // libcurl counts its retries by handle, and only a reset clears the count.
             handle?.needsReset = true
@@ -61,7 +61,7 @@ final class CurlTransfer: @unchecked Sendable {
         // What comes after the head is a trailer.
         guard exchange.head == nil, var head = parser.read(line) else { return }
         if !head.headers.allSatisfy(CurlHandle.canDecode) { handle?.stopDecoding() }
-        head.metrics = metrics
+        if let metrics { head.metrics = metrics }
         exchange.receive(head: head, abandon: { self.loop.post(.cancel(self)) })
         if exchange.stream != nil { loop.touched.append(self) }
     }

@@ -11,7 +11,7 @@ package struct CurlTransport: Transport {
         let loop = try CurlLoop.shared.get()
         let transfer = CurlTransfer(request, loop: loop)
         return try await withTaskCancellationHandler {
-            try await withCheckedThrowingContinuation { loop.post(.start(transfer, $0)) }
+            try await withUnsafeThrowingContinuation { loop.post(.start(transfer, $0)) }
         } onCancel: {
             loop.post(.cancel(transfer))
         }

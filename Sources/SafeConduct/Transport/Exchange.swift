@@ -4,7 +4,7 @@ import Foundation
 ///
 /// It is not thread-safe. Each transport uses it from one thread or queue.
 final class Exchange {
-    typealias Caller = CheckedContinuation<HTTPResponse, any Error>
+    typealias Caller = UnsafeContinuation<HTTPResponse, any Error>
 
     /// Told how much of a successful reply that is read into memory has arrived, and how much is expected.
     ///
@@ -27,12 +27,14 @@ final class Exchange {
     private(set) var stream: ChunkQueue?
     private var caller: Caller?
     private var headerSize = 0
+    private let sizeLimits: (header: Int, body: Int)
     private var body = Data()
     private let observer = Observer.current
 
     init(_ request: HTTPRequest) {
         self.request = request
         timer = ExchangeTimer(request.options)
+        sizeLimits = (request.options.limits.headerSize, request.options.limits.bodySize)
     }
 
     /// Notes who waits, and returns whether to go on: a cancellation can come first.
@@ -47,7 +49,7 @@ final class Exchange {
     func countHeader(bytes: Int) throws {
         timer.noteActivity()
         headerSize += bytes
-        let limit = request.options.limits.headerSize
+        let limit = sizeLimits.header
         guard headerSize <= limit else {
             throw APIError(
                 .limitExceeded,
@@ -74,10 +76,11 @@ final class Exchange {
     /// Takes bytes of the body. Those of a stream are gathered until `flush`, which spares the reader wake-ups.
     func receive(_ bytes: UnsafeRawBufferPointer) throws {
         timer.noteActivity()
-        let limit = request.options.limits.bodySize
+        let limit = sizeLimits.body
         guard stream != nil || bytes.count <= limit - body.count else { throw Limits.bodyTooLarge(limit) }
         if stream != nil, body.isEmpty, bytes.count >= 8 << 10 { body.reserveCapacity(Self.chunkSize) }
-        body.append(bytes.assumingMemoryBound(to: UInt8.self))
+        let chunk = bytes.assumingMemoryBound(to: UInt8.self)
+        if stream == nil, body.isEmpty { body = Data(buffer: chunk) } else { body.append(chunk) }
         if body.count >= Self.chunkSize { flush() }
         if let observer, stream == nil, !request.options.isTokenCall, let head, head.status < 300 {
             observer.report(Int64(body.count), head.headers.plainLength)
@@ -95,16 +98,17 @@ final class Exchange {
         guard !isFinished else { return }
         isFinished = true
         flush()
-        guard error == nil, var response = head else {
+        guard error == nil, head != nil else {
             let failure = marked(error ?? request.origin.failure(.connectionLost))
             stream?.finish(.failure(failure))
             caller.take()?.resume(throwing: failure)
             return
         }
         stream?.finish(.success(()))
-        response.body = HTTPBody(body)
-        response.metrics = metrics
-        caller.take()?.resume(returning: response)
+        head?.body = HTTPBody(body)
+        if let metrics { head?.metrics = metrics }
+        // The caller gets the only reference, so the stages change it without a copy.
+        if let caller = caller.take(), let response = head.take() { caller.resume(returning: response) }
     }
 
     private static let chunkSize = 256 << 10

@@ -3,7 +3,16 @@ import Foundation
 /// The time limits of one exchange. It only does sums: the transport asks when it is time, so no call needs a timer.
 struct ExchangeTimer {
     /// Seconds on a clock that never jumps.
-    static var now: TimeInterval { Double(DispatchTime.now().uptimeNanoseconds) / 1e9 }
+    static var now: TimeInterval {
+        #if os(Linux)
+        // It is asked for each line of a reply. This clock is a few milliseconds behind, and far cheaper.
+        var time = timespec()
+        clock_gettime(CLOCK_MONOTONIC_COARSE, &time)
+        return Double(time.tv_sec) + Double(time.tv_nsec) / 1e9
+        #else
+        Double(DispatchTime.now().uptimeNanoseconds) / 1e9
+        #endif
+    }
 
     private let connectTime: TimeInterval
     private let idleTime: TimeInterval

@@ -23,7 +23,10 @@ struct HeadParser {
         }
         if let (name, value) = field.take() { headers.append(name, value) }
         if let colon = text.firstIndex(of: UInt8(ascii: ":")) {
-            field = (Self.string(Self.trim(text[..<colon])), Self.string(Self.trim(text[(colon + 1)...])))
+            let (name, value) = (Self.string(Self.trim(text[..<colon])), Self.trim(text[(colon + 1)...]))
+            field = (
+                name, name.equalsIgnoringCase("Location") ? PercentEncoding.beyondASCII(value) : Self.string(value)
+            )
         }
         guard text.isEmpty else { return nil }
         defer { (status, headers) = (0, [:]) }

@@ -128,7 +128,8 @@ final class SessionDriver: NSObject, @unchecked Sendable {
     }
 
     private func receive(_ response: URLResponse?, for transfer: SessionTransfer) throws {
-        guard transfer.exchange.head == nil, let response = response as? HTTPURLResponse else { return }
+        guard transfer.exchange.head == nil, !transfer.exchange.isFinished, let response = response as? HTTPURLResponse
+        else { return }
         var headers: HTTPHeaders = [:]
         for case (let name as String, let value as String) in response.allHeaderFields {
             try transfer.exchange.countHeader(bytes: name.utf8.count + value.utf8.count + 4)

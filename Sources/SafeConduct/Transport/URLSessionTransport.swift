@@ -24,7 +24,7 @@ public final class URLSessionTransport: Transport {
         let transfer = SessionTransfer(request, file: try await UploadFile(request.body))
         defer { withExtendedLifetime(self) {} }
         return try await withTaskCancellationHandler {
-            try await withCheckedThrowingContinuation { driver.start(transfer, for: $0) }
+            try await withUnsafeThrowingContinuation { driver.start(transfer, for: $0) }
         } onCancel: { [driver] in
             driver.cancel(transfer)
         }

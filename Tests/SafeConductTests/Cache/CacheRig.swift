@@ -47,7 +47,7 @@ final class CacheRig: Sendable {
         (self.folder, server) = (folder, Server(script))
         partition = CachePartition(name: "alice", cache: cache, clientPolicy: .standard, isSignedIn: isSignedIn)
         stages = server.behind([
-            CacheStage(partition: partition), SharingStage(partition: "alice", cache: cache),
+            CacheStage(partition: partition), SharingStage(partition: "alice", cache: cache, calls: CallGroup()),
         ])
     }
 

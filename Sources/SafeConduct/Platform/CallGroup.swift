@@ -8,12 +8,19 @@ package final class CallGroup: Sendable {
         /// Counts `cancelAll`s, and `reason` is the latest one's.
         var epoch = 0
         var reason: any Error = CancellationError()
+        var observers: [@Sendable () -> Void] = []
     }
 
     private let state = Locked(State())
 
     /// Take this when work of several steps begins, so that a `cancelAll` between two of them is not missed.
     package var epoch: Int { state.withLock { $0.epoch } }
+
+    /// Throws the reason of any `cancelAll` since that epoch.
+    func check(since epoch: Int) throws { try state.withLock { if $0.epoch != epoch { throw $0.reason } } }
+
+    /// Has every `cancelAll` also end work that someone else keeps track of.
+    func onCancelAll(_ cancel: @escaping @Sendable () -> Void) { state.withLock { $0.observers.append(cancel) } }
 
     /// Runs work in a task that `cancelAll` reaches, as does the cancellation of the calling task.
     package func run<Value: Sendable>(since epoch: Int? = nil, _ work: @escaping @Sendable () async throws -> Value)
@@ -50,8 +57,8 @@ package final class CallGroup: Sendable {
         let running = state.withLock { state in
             state.epoch += 1
             state.reason = reason
-            return state.running
+            return state.running.values + state.observers
         }
-        for cancel in running.values { cancel() }
+        for cancel in running { cancel() }
     }
 }
