@@ -11,7 +11,7 @@ let serviceDependencies = services.map { Target.Dependency.target(name: $0) }
 
 let systemTargets: [Target] = [
     .systemLibrary(name: "CCurl", providers: [.apt(["libcurl4-openssl-dev"])]),
-    .systemLibrary(name: "CSQLite", providers: [.apt(["libsqlite3-dev"])]),
+    .systemLibrary(name: "CConductSQLite", providers: [.apt(["libsqlite3-dev"])]),
     .systemLibrary(name: "COpenSSL", providers: [.apt(["libssl-dev"])]),
     // Only declarations: libsecret is loaded at first use.
     .systemLibrary(name: "CSecret"),
@@ -23,7 +23,7 @@ let systemTargets: [Target] = [
 
 let libraryTargets: [Target] =
     [
-        .target(name: "SafeConduct", dependencies: [onLinux("CCurl"), onLinux("CSQLite"), onLinux("COpenSSL")]),
+        .target(name: "SafeConduct", dependencies: [onLinux("CCurl"), onLinux("CConductSQLite"), onLinux("COpenSSL")]),
         .target(name: "SafeConductOAuth", dependencies: ["SafeConduct"]),
         .target(name: "SafeConductGate", dependencies: ["SafeConduct", "SafeConductOAuth"]),
         .target(name: "SafeConductUI", dependencies: ["SafeConduct", "SafeConductOAuth", "SafeConductGate"]),

@@ -25,12 +25,12 @@ extension Terminal {
         try write(text.last == 10 ? text : text + [10])
     }
 
-    /// Prints rows, the first of which is the heading, in aligned columns. Unaligned, there is no heading and a tab
+    /// Prints rows, the first of which is the heading, in aligned columns. In a pipe there is no heading and a tab
     /// ends each cell but the last. A heading alone is not printed.
-    package static func print(table: [[String]], aligned: Bool = isOutputTerminal) throws {
+    package static func print(table: [[String]]) throws {
         guard table.count > 1 else { return }
         let rows = table.map { $0.map { escaped($0, oneLine: true) } }
-        guard aligned else {
+        guard isOutputTerminal else {
             return try print(rows.dropFirst().map { $0.joined(separator: "\t") }.joined(separator: "\n"))
         }
         let widths = rows[0].indices.map { column in rows.reduce(0) { max($0, $1[column].count) } }

@@ -1,5 +1,6 @@
 import CommandSupport
 import Foundation
+import SafeConduct
 
 /// The `conduct` program.
 package enum ConductProgram {
@@ -38,6 +39,9 @@ package enum ConductProgram {
         guard let word = words.first, !word.hasPrefix("-"), word != "help" else {
             return await command.run(words, status: ExitStatus.of)
         }
+        #if os(Linux)
+        if word == Command.call.name { CurlTransport.startInBackground() }
+        #endif
         if word == Completions.request {
             try? Terminal.print(Completions.answer(to: Array(words.dropFirst())).joined(separator: "\n"))
             return 0

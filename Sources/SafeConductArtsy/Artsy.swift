@@ -49,7 +49,8 @@ public struct Artsy: Sendable {
     }
 
     /// A client. `change` has the last word on its configuration.
-    public func client(storage: Storage, change: (inout APIClient.Configuration) -> Void = { _ in }) throws -> APIClient
+    public func client(storage: ClientStorage, change: (inout APIClient.Configuration) -> Void = { _ in }) throws
+        -> APIClient
     {
         var configuration = APIClient.Configuration(configure)
         change(&configuration)
@@ -66,7 +67,7 @@ public struct Artsy: Sendable {
         guard response.status >= 400, let failure = Failure(response) else { return nil }
         // Two tokens may have been sent, and only the message can say that the app's is at fault.
         let blamesApp = response.status == 401 && failure.message?.lowercased().contains("xapp") == true
-        return blamesApp ? .credentialRejected(.app, failure) : Verdict(status: response.status, failure)
+        return blamesApp ? .credentialRejected(failure, role: .app) : Verdict(status: response.status, failure)
     }
 }
 

@@ -36,7 +36,7 @@ public struct GateContext: Sendable {
     /// A random value that lasts until the gate is erased.
     public let installation: String
     /// A storage of the back end's own, which is emptied when the identity is dropped.
-    public let storage: Storage
+    public let storage: ClientStorage
     /// The configuration for the back end's clients.
     public let network: APIClient.Configuration
     /// Whether the gate validates whoever is identified.

@@ -4,12 +4,12 @@ import SafeConduct
 /// A gate's two items in a storage: its record, and whatever its back end keeps.
 struct GateStore: Sendable {
     /// For the back end. Its items are apart from the app's, so that a tester is none of the app's accounts.
-    let backendStorage: Storage
+    let backendStorage: ClientStorage
     private let type: IdentificationType
     private let record: Stored<GateRecord>
     private let backendItems: Stored<[String: Data]>
 
-    init(_ storage: Storage, name: String, type: IdentificationType) throws {
+    init(_ storage: ClientStorage, name: String, type: IdentificationType) throws {
         let opened = try storage.open()
         let key = "gate." + Digest.sha256(Data(name.utf8)).prefix(16).hex
         self.type = type

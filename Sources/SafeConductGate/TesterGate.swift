@@ -33,7 +33,8 @@ public final class TesterGate {
     ///   - storage: Where the identity is kept. It may be a client's too.
     ///   - configuration: Everything else.
     /// - Throws: `APIError` if the storage's folder cannot be made.
-    public init(backend: any GateBackend, storage: Storage, configuration: Configuration = Configuration()) throws {
+    public init(backend: any GateBackend, storage: ClientStorage, configuration: Configuration = Configuration()) throws
+    {
         (self.backend, self.configuration) = (backend, configuration)
         store = try GateStore(storage, name: backend.name, type: configuration.type)
         do { record = try store.load() } catch { problem = error as? APIError }

@@ -16,7 +16,7 @@ extension Jive {
         let failure = (try? response.decoded(as: ErrorBody.self))?.failure
         if let terms = terms(in: response) { return .needsPerson(terms, failure) }
         if [400, 403].contains(response.status), ["invalid_grant", "access_denied"].contains(failure?.code) {
-            return .credentialRejected(.user, failure)
+            return .credentialRejected(failure, role: .user)
         }
         return Verdict(status: response.status, failure)
     }

@@ -43,7 +43,8 @@ public struct Jive: Sendable {
     }
 
     /// A client with no server of its own. `change` has the last word on its configuration.
-    public func client(storage: Storage, change: (inout APIClient.Configuration) -> Void = { _ in }) throws -> APIClient
+    public func client(storage: ClientStorage, change: (inout APIClient.Configuration) -> Void = { _ in }) throws
+        -> APIClient
     {
         var configuration = APIClient.Configuration(configure)
         change(&configuration)

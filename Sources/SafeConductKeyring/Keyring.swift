@@ -1,7 +1,7 @@
 import Foundation
 import SafeConduct
 
-extension Storage {
+extension ClientStorage {
     /// As `persistent(_:appGroup:)`, with secrets in the desktop's keyring on Linux (the Secret Service, through
     /// libsecret). On Apple's systems they go to the Keychain.
     ///
@@ -11,8 +11,8 @@ extension Storage {
     /// - Parameters:
     ///   - name: A name such as the app's identifier.
     ///   - timeout: How long each use of the Secret Service may take.
-    public static func keyring(_ name: String, timeout: Duration = .seconds(10)) -> Storage {
-        Storage {
+    public static func keyring(_ name: String, timeout: Duration = .seconds(10)) -> ClientStorage {
+        ClientStorage {
             let folders = try folders(named: name)
             let store = Keyring.store(named: name, timeout: timeout)
             return try folder(folders.data, cache: folders.cache, store: store).open()

@@ -79,9 +79,9 @@ public struct OAuth: Sendable {
     public var clockSkew = Duration.seconds(300)
 
     /// Changes each token request just before it is sent.
-    public var prepareTokenRequest: (@Sendable (inout HTTPRequest) throws -> Void)?
+    public var prepareTokenRequest: (@Sendable (inout HTTPRequest) async throws -> Void)?
     /// Changes a token by the fields of the reply that it came in, such as an expiry in a form of the service's own.
-    public var readTokenReply: (@Sendable (Claims, inout Token) -> Void)?
+    public var readTokenReply: (@Sendable (Claims, inout Token) throws -> Void)?
     /// Says whether an error other than `invalid_grant` means that the refresh token is dead.
     public var isRefreshTokenDead: (@Sendable (OAuthError) -> Bool)?
     /// Ends a token on the server, in place of RFC 7009. It throws if the server refuses.
@@ -127,7 +127,7 @@ extension Authentication {
     public static func oauth(_ provider: OAuth) -> Self { scheme(UserScheme(settings: provider), for: .user) }
 
     /// Renews and revokes the tokens of accounts that each bring their own provider, in the server they sign in at.
-    public static var oauth: Self { scheme(UserScheme(settings: nil), for: .user) }
+    public static var oauthPerServer: Self { scheme(UserScheme(settings: nil), for: .user) }
 
     /// The app's own token, from the client credentials grant. It is fetched before the first call, and kept.
     public static func clientCredentials(_ provider: OAuth) -> Self { scheme(AppScheme(settings: provider), for: .app) }

@@ -6,16 +6,16 @@ public struct OAuthError: Error, Hashable, Sendable {
     /// The provider's `error`, such as `access_denied`.
     public let code: String
     /// The provider's `error_description`, with any secret of the request masked.
-    public let description: String?
+    public let message: String?
 
-    init(code: String, description: String?) { (self.code, self.description) = (code, description) }
+    init(code: String, message: String?) { (self.code, self.message) = (code, message) }
 
     /// The error in a reply or a callback, if there is one. Some servers nest it in an object.
     init?(in fields: Claims) {
         if let nested = fields.object("error") {
-            self.init(code: nested["code"] ?? nested["error_code"] ?? "error", description: nested["message"])
+            self.init(code: nested["code"] ?? nested["error_code"] ?? "error", message: nested["message"])
         } else if let code = fields["error"], !["", "false", "0"].contains(code) {
-            self.init(code: code, description: fields["error_description"])
+            self.init(code: code, message: fields["error_description"])
         } else {
             return nil
         }
@@ -27,7 +27,7 @@ public struct OAuthError: Error, Hashable, Sendable {
     /// The error as it may be shown.
     func masking(_ secrets: [String]) -> OAuthError {
         let code = Self.standardCodes.contains(code) ? code : code.shown(masking: secrets)
-        return OAuthError(code: code, description: description?.shown(masking: secrets))
+        return OAuthError(code: code, message: message?.shown(masking: secrets))
     }
 
     /// Apps compare with these, so they stay whole even where a short password is part of one.
@@ -46,7 +46,7 @@ public struct OAuthError: Error, Hashable, Sendable {
             case "expired_token": " Start the sign-in again."
             default: ""
             }
-        let detail = description.map { " (\($0))" } ?? ""
+        let detail = message.map { " (\($0))" } ?? ""
         return APIError(.signInFailed, "\(server) refused: \(code)\(detail).\(advice)", cause: self, response: response)
     }
 }

@@ -50,7 +50,8 @@ public struct OSChina: Sendable {
     }
 
     /// A client. `change` has the last word on its configuration.
-    public func client(storage: Storage, change: (inout APIClient.Configuration) -> Void = { _ in }) throws -> APIClient
+    public func client(storage: ClientStorage, change: (inout APIClient.Configuration) -> Void = { _ in }) throws
+        -> APIClient
     {
         var configuration = APIClient.Configuration(configure)
         change(&configuration)

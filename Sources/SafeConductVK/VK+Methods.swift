@@ -56,7 +56,7 @@ extension VK {
     }
 
     /// How one page of a method leads to the next.
-    public static func paging(of name: String) -> Paging {
+    private static func paging(of name: String) -> Paging {
         ["newsfeed", "notifications"].contains(MethodName(name).family)
             ? .cursor("start_from", at: "response.next_from") : .offset("offset", totalAt: "response.count")
     }

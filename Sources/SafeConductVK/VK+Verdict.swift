@@ -33,7 +33,7 @@ extension VK {
                 ? nil : .failure(APIError(.invalidResponse, "The reply is not VK's."))
         }
         switch failure.code {
-        case 5, 1117: return .credentialRejected(nil, failure)
+        case 5, 1117: return .credentialRejected(failure)
         case 6: return .slowDown(failure)
         case 10: return .tryAgain(failure)
         default:

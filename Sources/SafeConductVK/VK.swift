@@ -27,7 +27,7 @@ public struct VK: Sendable {
             $0.sendsStateWithTokenRequests = true
             $0.userIDField = "user_id"
             $0.isRefreshTokenDead = {
-                $0.code == "invalid_request" && $0.description?.contains("refresh_token is missing or invalid") == true
+                $0.code == "invalid_request" && $0.message?.contains("refresh_token is missing or invalid") == true
             }
             $0.revoke = { try await Self.logOut($0, of: clientID, at: host, context: $1) }
         }
@@ -68,7 +68,8 @@ public struct VK: Sendable {
     }
 
     /// A client. `change` has the last word on its configuration.
-    public func client(storage: Storage, change: (inout APIClient.Configuration) -> Void = { _ in }) throws -> APIClient
+    public func client(storage: ClientStorage, change: (inout APIClient.Configuration) -> Void = { _ in }) throws
+        -> APIClient
     {
         var configuration = APIClient.Configuration(configure)
         change(&configuration)

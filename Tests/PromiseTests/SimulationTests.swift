@@ -46,7 +46,7 @@ private final class World: Sendable {
     private let turnedAway = Locked<Set<String>>([])
 
     init(seed: UInt64) throws {
-        let (service, storage) = (RotatingService(clock: clock), Storage.memory(store: store))
+        let (service, storage) = (RotatingService(clock: clock), ClientStorage.memory(store: store))
         let configuration = APIClient.Configuration { [clock] in
             ($0.transport, $0.clock, $0.retries.firstDelay) = (service, clock, .zero)
         }

@@ -13,7 +13,7 @@ struct ArtsyTests {
 
     init() throws { artsy = try StandIn(ArtsyService()) }
 
-    private func client(secret: String = Known.clientSecret, storage: Storage = .memory) throws -> APIClient {
+    private func client(secret: String = Known.clientSecret, storage: ClientStorage = .memory) throws -> APIClient {
         try Artsy(clientID: Known.clientID, clientSecret: secret, baseURL: artsy.url).client(storage: storage) {
             $0.clock = clock
         }
@@ -56,7 +56,7 @@ struct ArtsyTests {
             try await account.items(of: Artsy.artworks(["size": 2, "offset": 3])).all.map(\.id) == ["4", "5", "6", "7"])
         #expect(
             try await account.items(of: Artsy.search("exmaple")).all.map(\.title) == (1...7).map { "example \($0)" })
-        guard case .revoked = try await account.signOut() else { throw HarnessFailure("not revoked") }
+        #expect(try await account.signOut().isRevoked)
         #expect(artsy.tokens.accessTokens.isEmpty)
     }
 

@@ -53,7 +53,7 @@ struct JiveTests {
         // The access token that authorises the revocation has expired by then.
         clock.advance(by: .seconds(200_000))
         jive.tokens.accessTokens = []
-        guard case .revoked = try await account.signOut() else { throw HarnessFailure("not revoked") }
+        #expect(try await account.signOut().isRevoked)
         #expect(jive.tokens.refreshTokens.isEmpty)
     }
 

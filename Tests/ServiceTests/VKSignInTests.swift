@@ -48,13 +48,13 @@ struct VKSignInTests {
             scene.clock.advance(by: .seconds(7200))
             scene.vk.signIn.tokens.accessTokens = []
         }
-        guard case .revoked = try await scene.account.signOut() else { throw HarnessFailure("not revoked") }
+        #expect(try await scene.account.signOut().isRevoked)
         #expect(scene.vk.signIn.tokens.refreshTokens.isEmpty)
     }
 
     @Test func reportsALogoutThatIsRefusedInsideA200() async throws {
         scene.vk.signIn.tokens.accessTokens = []
-        guard case .failed = try await scene.account.signOut() else { throw HarnessFailure("no failure was reported") }
+        #expect(try await scene.account.signOut().error != nil)
     }
 
     @Test(arguments: [(["wall", "friends"], true), (["wall", "offline"], false)])

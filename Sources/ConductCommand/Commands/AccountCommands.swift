@@ -69,12 +69,12 @@ extension Command {
 extension Account {
     func signOutAndSaySo() async throws {
         let name = name
+        let revocation = try await signOut()
         let outcome =
-            switch try await signOut() {
-            case .revoked: "The token was revoked."
-            case .notOffered: "The token was erased; the service has no way to revoke it."
-            case .failed(let error):
+            if let error = revocation.error {
                 "The token was erased, but not revoked, so it lives until it expires. \((error as? APIError)?.message ?? "")"
+            } else if revocation.isRevoked { "The token was revoked." } else {
+                "The token was erased; the service has no way to revoke it."
             }
         Terminal.notice("Signed \(name) out. \(outcome)")
     }

@@ -6,7 +6,7 @@ import SafeConduct
 struct OpenService: Sendable {
     let service: Service
     let kind: any ServiceKind
-    private let storage: Storage.Opened
+    private let storage: ClientStorage.Opened
 
     init(_ service: Service, in store: SecretStore) throws {
         (self.service, kind) = (service, try ServiceKinds.named(service.settings.kind))
@@ -65,7 +65,7 @@ struct OpenService: Sendable {
         }
         configuration.identify = { [own = configuration.identify] in try await own?($0) ?? $0.identity ?? identity }
         return try APIClient(
-            baseURL: service.baseURL, auth: auth, storage: Storage { [storage] in storage },
+            baseURL: service.baseURL, auth: auth, storage: ClientStorage { [storage] in storage },
             configuration: configuration)
     }
 

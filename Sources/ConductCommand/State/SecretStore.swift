@@ -39,7 +39,7 @@ enum SecretStore: String, Codable, Sendable {
         }
     }
 
-    func storage(_ id: UUID) -> Storage {
+    func storage(_ id: UUID) -> ClientStorage {
         let folders = Folders().storage(id)
         return .folder(
             folders.data, cache: folders.cache, store: self == .keyring ? Keyring.store(named: "conduct.\(id)") : nil)

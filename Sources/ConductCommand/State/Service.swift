@@ -25,7 +25,8 @@ struct Service: Codable, Sendable {
             do {
                 if let trust = try trust() { configuration.trust = { _ in trust } }
             } catch {
-                configuration.transport = TransportWithoutTLS(base: configuration.transport, reason: error)
+                // The system's certificates must never stand in for those that the user chose.
+                configuration.trust = { if $0.isSecure { throw error } else { nil } }
             }
             return configuration
         }
@@ -53,15 +54,4 @@ struct Service: Codable, Sendable {
     var stores: [SecretStore] = []
 
     var server: Server { Server(baseURL: baseURL, aliases: aliases, attributes: attributes) }
-}
-
-/// Refuses HTTPS, so that the system's certificates never stand in for those that the user chose.
-private struct TransportWithoutTLS: Transport {
-    let base: any Transport
-    let reason: any Error
-
-    func send(_ request: HTTPRequest) async throws -> HTTPResponse {
-        if request.origin.isSecure { throw reason }
-        return try await base.send(request)
-    }
 }

@@ -6,7 +6,9 @@ import SafeConduct
 enum Input {
     /// An environment variable, without the line end that a file saved on Windows leaves, unless it is empty.
     static func variable(_ name: String) -> String? {
-        getenv(name).map { String(cString: $0).trimmingCharacters(in: .newlines) }.flatMap { $0.isEmpty ? nil : $0 }
+        var value = getenv(name).map { String(cString: $0).drop(while: \.isNewline) } ?? ""
+        while value.last?.isNewline == true { value.removeLast() }
+        return value.isEmpty ? nil : String(value)
     }
 
     /// A secret from the environment or, on a terminal, from a prompt.

@@ -47,8 +47,3 @@ extension Command {
         }
     }
 }
-
-extension Terminal {
-    /// This program's lists keep their heading and their columns through a pipe.
-    static func print(table: [[String]]) throws { try print(table: table, aligned: true) }
-}

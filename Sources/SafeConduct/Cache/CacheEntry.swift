@@ -30,9 +30,11 @@ struct CacheEntry: Sendable {
 
     /// The response that the entry gives at `now`.
     func response(from source: ResponseSource, at now: Date) -> HTTPResponse {
-        var response = HTTPResponse(status: status, headers: headers, body: HTTPBody(body))
         let age = freshness.age(at: now)
-        response.headers.append("Age", String(Int64(min(age, 2_147_483_648))))
+        var headers = headers
+        headers.reserveCapacity(headers.count + 1)
+        headers.append("Age", String(Int64(min(age, 2_147_483_648))))
+        var response = HTTPResponse(status: status, headers: headers, body: HTTPBody(body))
         (response.source, response.age) = (source, Duration(clampingSeconds: age))
         if isSuccess, status >= 400 { response.serviceVerdict = .success }
         return response

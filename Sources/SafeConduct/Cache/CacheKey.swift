@@ -6,6 +6,7 @@ struct CacheKey: Equatable, Sendable {
     private static let slotCount: UInt64 = 1 << 18
     /// The slots before this one stand for whole partitions.
     private static let firstSlot: Int64 = 512
+    static let slotsInAll = Int(firstSlot) + Int(slotCount)
 
     let partition: String
     /// Empty for an address under the account's base URL, so that its entries survive a move of the server.
@@ -83,12 +84,18 @@ struct CacheKey: Equatable, Sendable {
         let halves = Digest.sha256(input).withUnsafeBytes {
             ($0.loadUnaligned(as: UInt64.self), $0.loadUnaligned(fromByteOffset: 8, as: UInt64.self))
         }
-        var name = ""
-        name.reserveCapacity(40)
-        name += String(halves.0.bigEndian, radix: 32)
-        name += "-"
-        name += String(halves.1.bigEndian, radix: 32)
-        return name
+        // Two numbers in base 32, with a hyphen between them.
+        return String(unsafeUninitializedCapacity: 27) { text in
+            var count = 0
+            for half in [halves.0.bigEndian, halves.1.bigEndian] {
+                if count > 0 { (text[count], count) = (UInt8(ascii: "-"), count + 1) }
+                for place in (0...max(63 - half.leadingZeroBitCount, 0) / 5).reversed() {
+                    let digit = UInt8(half >> (5 * place) & 31)
+                    (text[count], count) = (digit + (digit < 10 ? 48 : 87), count + 1)
+                }
+            }
+            return count
+        }
     }
 }
 

@@ -24,7 +24,7 @@ public protocol CacheStorage: Sendable {
 }
 
 /// One stored response. Its key, variant and tags are hashes, made of ASCII letters, digits and hyphens.
-public struct CacheRecord: Sendable, Codable, Equatable {
+public struct CacheRecord: Sendable, Equatable {
     /// Names the request.
     public var key: String
     /// Tells apart responses to one request that vary by its headers. It may be empty.

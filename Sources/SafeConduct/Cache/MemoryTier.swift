@@ -1,6 +1,7 @@
 /// Entries that were read lately, ready to serve.
 ///
 /// It has two generations: when the young one fills, the old one is dropped. So upkeep costs a hit nothing.
+/// A key gets in at its second reading, so a pass over many keys does not push out those in real use.
 struct MemoryTier {
     /// All the variants of one key, and the change stamps that were current before they were read.
     final class Item: Sendable {
@@ -24,6 +25,8 @@ struct MemoryTier {
     private var young: [Int64: Item] = [:]
     private var old: [Int64: Item] = [:]
     private var youngSize = 0
+    /// Some of the slots that were read from storage lately.
+    private var seen: [Int32] = []
 
     init(sizeLimit: Int) { generationSize = sizeLimit / 2 }
 
@@ -32,6 +35,15 @@ struct MemoryTier {
         guard let item = old[key.slot], item.key == key else { return nil }
         insert(item)
         return item
+    }
+
+    /// Whether a key that had to be read from storage is worth keeping.
+    mutating func admits(_ key: CacheKey) -> Bool {
+        if seen.isEmpty { seen = Array(repeating: 0, count: 4096) }
+        // With two places for each, two busy keys hardly ever shut each other out.
+        let (first, second) = (Int(key.slot) % seen.count, Int(key.slot >> 7) % seen.count)
+        defer { (seen[first], seen[second]) = (Int32(key.slot), Int32(key.slot)) }
+        return seen[first] == key.slot || seen[second] == key.slot || young[key.slot] != nil || old[key.slot] != nil
     }
 
     mutating func insert(_ item: Item) {

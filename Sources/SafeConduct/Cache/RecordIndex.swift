@@ -70,10 +70,16 @@ final class RecordIndex {
         }
         let path = Self.path(in: folder)
         try File.createFolder(folder)
+        let before = Self.inode(of: path)
         database = try SQLite(path: path, patience: Self.patience)
-        inode = Self.inode(in: folder)
-        if try isBlank() { try create(in: folder) }
-        try database.execute(script: "PRAGMA synchronous = NORMAL; PRAGMA wal_autocheckpoint = 2000")
+        inode = before ?? Self.inode(of: path)
+        let needsSchema = try isBlank()
+        // The log is opened by name at the first read, and must not be that of a database which has replaced this one.
+        guard inode == Self.inode(of: path) else { throw FileError("open", path, code: EAGAIN) }
+        if needsSchema { try create(in: folder) }
+        // After a power cut, NORMAL may bring back a row whose file has gone. A pinned entry must not be lost so.
+        let safety = sizeLimit == nil ? "FULL" : "NORMAL"
+        try database.execute(script: "PRAGMA synchronous = \(safety); PRAGMA wal_autocheckpoint = 2000")
         // Processes that exit without closing never restart the log, and each next one would have to read it all.
         if Self.status(of: path + "-wal")?.st_size ?? 0 > Self.longestLogAtOpening {
             try? database.execute(script: "PRAGMA wal_checkpoint(TRUNCATE)")
@@ -118,9 +124,18 @@ final class RecordIndex {
                 return evicted
             }
         } catch {
-            if let newFile { try? File.remove(path(ofFile: newFile)) }
+            if let newFile { try? removeUnclaimedFile(newFile) }
             throw error
         }
+    }
+
+    /// A rollback frees the file's number, which another process may have taken since.
+    private func removeUnclaimedFile(_ number: Int64) throws {
+        try database.transaction { if try lastFile() < number { try File.remove(path(ofFile: number)) } }
+    }
+
+    private func lastFile() throws -> Int64 {
+        try database.query("SELECT last_file FROM totals") { $0.integer(0) }.first ?? 0
     }
 
     /// Removes the records with this key or tag, or only marks them as outdated.
@@ -177,11 +192,14 @@ final class RecordIndex {
         if folder != nil, record.body.count > Self.largestInlineBody {
             // The number is taken inside the transaction, so the next body overwrites what a crash leaves here.
             try database.execute("UPDATE totals SET last_file = last_file + 1")
-            let number = try database.query("SELECT last_file FROM totals") { $0.integer(0) }.first ?? 1
+            let number = try lastFile()
             file = number
             let body = try File(path(ofFile: number), .replace)
             try writeBody(record.body, body)
-            if sizeLimit == nil { try body.synchronize() }
+            if sizeLimit == nil {
+                try body.synchronize()
+                try? folder.map { try File($0, .read).synchronize() }
+            }
         }
         let (key, variant, size) = (
             SQLite.Value.text(record.key), SQLite.Value.text(record.variant), Int64(record.size)
@@ -223,6 +241,10 @@ final class RecordIndex {
         return result
     }
 
+    var isNewer: Bool {
+        if case .failure(is NewerFormat) = Result(catching: isBlank) { true } else { false }
+    }
+
     private func isBlank() throws -> Bool {
         let version = try database.query("PRAGMA user_version") { $0.integer(0) }.first ?? 0
         guard version <= Self.version else { throw NewerFormat() }
@@ -242,10 +264,10 @@ final class RecordIndex {
 
     private func path(ofFile number: Int64) -> String { "\(folder ?? "")/\(number).body" }
 
-    private static func path(in folder: String) -> String { folder + "/index.sqlite" }
+    static func path(in folder: String) -> String { folder + "/index.sqlite" }
 
-    /// Which file is the folder's database, or nil if it has none.
-    static func inode(in folder: String) -> UInt64? { status(of: path(in: folder)).map { UInt64($0.st_ino) } }
+    /// Which file is at the path, if any.
+    static func inode(of path: String) -> UInt64? { status(of: path).map { UInt64($0.st_ino) } }
 
     private static func status(of path: String) -> stat? {
         var status = stat()

@@ -13,7 +13,7 @@ final class ResponseCache: Sendable {
 
         init(folders: CacheFolders?, hasOwnStorage: Bool) {
             if let folders { try? File.createFolder(folders.data) }
-            stamps = hasOwnStorage ? try? ChangeStamps(path: folders?.stamps) : nil
+            stamps = hasOwnStorage ? try? ChangeStamps(path: folders?.stamps, mappedSlots: CacheKey.slotsInAll) : nil
             marks = WriteMarks(file: folders.flatMap { try? File($0.marks, .update) })
         }
     }
@@ -70,7 +70,7 @@ final class ResponseCache: Sendable {
             stamps.touch(key.slot)
         } else if partitionStamp == 0 {
             stamps.touch(partitionSlot)
-        } else {
+        } else if memory.withLock({ $0.admits(key) }) {
             let item = MemoryTier.Item(
                 key: key, name: name, entries: entries, keyStamp: keyStamp, partitionStamp: partitionStamp)
             memory.withLock { $0.insert(item) }

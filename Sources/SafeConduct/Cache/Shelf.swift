@@ -17,6 +17,8 @@ final class Shelf: Sendable {
     private let writeBody: SQLiteStorage.BodyWriter
     private let connections = Locked<[String: (lastUse: WriteMarks.Moment, connection: Locked<Connection>)]>([:])
 
+    private let lastPaths = Locked<(partition: String?, folder: String, database: String)>((nil, "", ""))
+
     init(root: String?, sizeLimit: Int?, writeBody: @escaping SQLiteStorage.BodyWriter) {
         (self.root, self.sizeLimit, self.writeBody) = (root, sizeLimit, writeBody)
     }
@@ -25,8 +27,8 @@ final class Shelf: Sendable {
     func withIndex<Result>(of partition: String, creating: Bool = false, _ body: (RecordIndex) throws -> Result) throws
         -> Result?
     {
-        let folder = folder(of: partition)
-        let inode = folder.flatMap(RecordIndex.inode)
+        let paths = paths(of: partition)
+        let (folder, inode) = (paths?.folder, paths.flatMap { RecordIndex.inode(of: $0.database) })
         let isPresent = folder == nil ? connections.withLock { $0[partition] != nil } : inode != nil
         guard isPresent || creating else {
             // What another process removed takes up room for as long as it is open.
@@ -40,7 +42,8 @@ final class Shelf: Sendable {
             do {
                 return try body(open(connection, in: folder, inode: inode))
             } catch let failure as SQLite.Failure where failure.isDamage || failure.isMissingTable {
-                connection.index = nil
+                // A later release may have changed the schema since the database was opened.
+                if connection.index.take()?.isNewer == true { throw RecordIndex.NewerFormat() }
                 try folder.map(Self.discard)
                 throw failure
             }
@@ -59,7 +62,7 @@ final class Shelf: Sendable {
     func removeAll(in partition: String) throws {
         let open = connections.withLock { $0.removeValue(forKey: partition) }
         // Once the files have gone, closing has nothing to write back.
-        try withExtendedLifetime(open) { try folder(of: partition).map(Self.discard) }
+        try withExtendedLifetime(open) { try paths(of: partition).map { try Self.discard($0.folder) } }
         guard let root else { return }
         for name in (try? FileManager.default.contentsOfDirectory(atPath: root)) ?? []
         where name.hasSuffix(Self.trashSuffix) {
@@ -67,12 +70,15 @@ final class Shelf: Sendable {
         }
     }
 
-    private func folder(of partition: String) -> String? {
-        guard var path = root else { return nil }
-        path.reserveCapacity(path.utf8.count + 64)
-        path += "/"
-        path += PercentEncoding.component(partition)
-        return path
+    private func paths(of partition: String) -> (folder: String, database: String)? {
+        guard let root else { return nil }
+        return lastPaths.withLock { last in
+            if last.partition != partition {
+                let folder = root + "/" + PercentEncoding.component(partition)
+                last = (partition, folder, RecordIndex.path(in: folder))
+            }
+            return (last.folder, last.database)
+        }
     }
 
     private func connection(to partition: String) -> Locked<Connection> {

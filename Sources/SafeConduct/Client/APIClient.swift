@@ -14,7 +14,8 @@ public final class APIClient: Caller, @unchecked Sendable {
     ///   - configuration: Everything else.
     /// - Throws: ``APIError`` if the URL is not fit to be a base, or the storage's folder cannot be made.
     public init(
-        baseURL: URL?, auth: Authentication = .none, storage: Storage, configuration: Configuration = Configuration()
+        baseURL: URL?, auth: Authentication = .none, storage: ClientStorage,
+        configuration: Configuration = Configuration()
     ) throws {
         guard baseURL != nil || auth.appCredentials.isEmpty else {
             throw APIError(

@@ -7,7 +7,7 @@ public final class AccountList {
     /// All accounts, in the order they were added.
     public private(set) var accounts: [Account] = []
     /// The account that the client's own calls use.
-    public private(set) var active: Account?
+    public private(set) var activeAccount: Account?
     /// The accounts whose sign-in the server has ended.
     public private(set) var needingSignIn: Set<Account> = []
     /// Whether a sign-in is showing something to the user.
@@ -34,7 +34,7 @@ public final class AccountList {
     /// Reads the store again, such as when the app becomes active after the device was locked.
     public func reload() {
         do {
-            (accounts, active) = try (client.accounts, client.activeAccount)
+            (accounts, activeAccount) = try (client.accounts, client.activeAccount)
             needingSignIn = Set(accounts.filter(\.needsSignIn))
             storeError = nil
         } catch {

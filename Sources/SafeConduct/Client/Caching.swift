@@ -28,7 +28,7 @@ package final class Caching: Sendable {
 
     /// `isListed` says whether an account exists at this moment, in any process. It costs one small read.
     init(
-        settings: CacheSettings, auth: Authentication, storage: Storage.Opened, clock: any WallClock,
+        settings: CacheSettings, auth: Authentication, storage: ClientStorage.Opened, clock: any WallClock,
         diagnostics: Diagnostics, isListed: @escaping @Sendable (_ accountID: String) -> Bool
     ) {
         let folders = storage.dataFolder.map { CacheFolders(caches: storage.cacheFolder ?? $0, data: $0) }

@@ -40,7 +40,9 @@ extension APIClient {
         /// Bounds on sizes and waits.
         public var limits = Limits()
         /// The certificates to trust, and to show, for each origin. Nil means the system's rules.
-        public var trust: (@Sendable (Origin) -> Trust?)?
+        ///
+        /// Throw if they cannot be loaded: the call then fails, and nothing is sent.
+        public var trust: (@Sendable (Origin) throws -> Trust?)?
         /// Whether credentials may travel over plain HTTP to another machine, where anyone on the way can read them.
         public var allowsPlainHTTP = false
         /// What carries requests: by default libcurl on Linux, and URLSession on Apple's systems.

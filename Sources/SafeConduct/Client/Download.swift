@@ -87,14 +87,18 @@ private struct Download {
 
     private func restart(with response: HTTPResponse) throws -> HTTPResponse {
         try call.route.accept(response, for: call.template)
-        // A redirect that was not followed, a 304 or a part that nobody asked for must not replace the file.
-        guard response.status < 300, response.status != 206 || call.request.headers["Range"] != nil else {
+        // A redirect that was not followed, a promise of the file, no content or a part that nobody asked for must not
+        // replace the file.
+        guard response.status < 300, ![202, 204, 205].contains(response.status),
+            response.status != 206 || call.request.headers["Range"] != nil
+        else {
             throw APIError(
                 .refused, "\(call.request.address) answered HTTP \(response.status), and not with the file.",
                 response: response)
         }
         let validator = mayResume && !response.headers.isCoded ? response.headers.strongValidator : nil
-        try file.restart(from: validator.map { .init(validator: $0, length: response.headers.plainLength) })
+        try file.restart(
+            from: validator.map { .init(validator: $0, length: response.headers.plainLength, place: response.place) })
         return response
     }
 
@@ -118,11 +122,14 @@ extension HTTPHeaders {
     fileprivate var strongValidator: String? {
         if let tag = self["ETag"] { return tag.hasPrefix("W/") || tag.isEmpty ? nil : tag }
         guard let text = self["Last-Modified"], let modified = Date(httpDate: text) else { return nil }
-        return self["Date"].flatMap(Date.init(httpDate:)) ?? .distantFuture > modified ? text : nil
+        return self["Date"].flatMap(Date.init(httpDate:)) ?? .distantPast > modified ? text : nil
     }
 }
 
 extension HTTPResponse {
+    /// The host and the query are left out, as mirrors and signed links change them for the same file.
+    fileprivate var place: String? { address.map { Digest.sha256(Data($0.path.utf8)).hex } }
+
     /// The first byte and the whole length that `Content-Range` gives.
     fileprivate var range: (start: Int64, total: Int64)? {
         let words = (headers["Content-Range"] ?? "").split(whereSeparator: " -/".contains)
@@ -134,7 +141,7 @@ extension HTTPResponse {
 
     /// Whether this is the rest of the same file. Some servers honour `Range` and ignore `If-Range`.
     fileprivate func continues(_ source: PartialFile.Source, at offset: Int64) -> Bool {
-        guard status == 206, !headers.isCoded, let range else { return false }
+        guard status == 206, !headers.isCoded, place == source.place, let range else { return false }
         let validator = headers["ETag"] ?? (Date(httpDate: source.validator) == nil ? nil : headers["Last-Modified"])
         return range.start == offset && range.total == source.length ?? range.total
             && validator ?? source.validator == source.validator

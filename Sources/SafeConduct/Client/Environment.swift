@@ -6,7 +6,7 @@ package final class Environment: Sendable {
     /// The client's own server.
     package let home: Home
     package let auth: Authentication
-    package let storage: Storage.Opened
+    package let storage: ClientStorage.Opened
     package let index: Stored<AccountIndex>
     package let diagnostics: Diagnostics
     package let events = Broadcast<AccountEvent>()
@@ -15,7 +15,8 @@ package final class Environment: Sendable {
     let pace: RateLimitStage?
     let lastCallID = Locked(0)
 
-    init(home: Home, auth: Authentication, storage: Storage.Opened, configuration: APIClient.Configuration) throws {
+    init(home: Home, auth: Authentication, storage: ClientStorage.Opened, configuration: APIClient.Configuration) throws
+    {
         if let limit = configuration.rateLimit, limit.count < 1 || limit.period <= .zero {
             throw APIError(.configuration, "A rate limit must allow at least one request, in a period above zero.")
         }
@@ -36,7 +37,7 @@ package final class Environment: Sendable {
     /// A jar that is not stored, for a sign-in or for the app's own token.
     func scratchJar() throws -> CookieJar {
         CookieJar(
-            key: "cookies", vault: try Storage.memory.open().vault, clock: configuration.clock,
+            key: "cookies", vault: try ClientStorage.memory.open().vault, clock: configuration.clock,
             limits: configuration.limits
         ) { true }
     }

@@ -7,6 +7,8 @@ final class PartialFile {
         /// A strong `ETag`, or else a `Last-Modified`.
         let validator: String
         let length: Int64?
+        /// A digest of the path that answered, after any redirects. A validator means nothing for another.
+        let place: String?
     }
 
     private struct Record: Codable {

@@ -39,7 +39,7 @@ extension Roster {
         var moved = record
         moved.home = try search.home(of: found, alias: named).adding(aliases: record.home.aliases)
         moved.formerBases.append(record.home.canonicalBase)
-        let trial = makeSession(accountID: moved.id, trial: moved, vault: try Storage.memory.open().vault)
+        let trial = makeSession(accountID: moved.id, trial: moved, vault: try ClientStorage.memory.open().vault)
         // With no refresh token and no scheme, a refusal there cannot spend what the account will need.
         let bare = Token(token.value, placement: token.placement)
         try trial.renewal?.slot.overwrite(with: TokenRecord(bare, scheme: nil, receivedAt: configuration.clock.now))

@@ -14,7 +14,7 @@ extension Roster {
         let others = try index.accounts
         let candidate = AccountRecord(
             id: UUID().uuidString.lowercased(), home: home, label: label, hasOwnAuth: ownAuth != nil)
-        let trial = makeSession(accountID: candidate.id, trial: candidate, vault: try Storage.memory.open().vault)
+        let trial = makeSession(accountID: candidate.id, trial: candidate, vault: try ClientStorage.memory.open().vault)
         guard let jar = trial.jar, let renewal = trial.renewal else { throw APIError.signedOut }
         let lent = try again.flatMap { try session(for: $0.id).jar?.cookies() } ?? []
         try jar.add(lent)

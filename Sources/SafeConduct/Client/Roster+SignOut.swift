@@ -1,13 +1,11 @@
 import Foundation
 
 /// What became of a token on the server at sign-out. Whatever it says, the account is gone from this device.
-public enum Revocation: Sendable {
-    /// The server ended the token.
-    case revoked
-    /// There was no token, or the server offers no way to end one.
-    case notOffered
-    /// The server could not be reached, or refused. The token lives until it expires.
-    case failed(any Error)
+public struct Revocation: Sendable {
+    /// Whether the server ended the token. If not, and there is no error, there was no token or no way to end one.
+    public let isRevoked: Bool
+    /// Why the server could not be reached, or refused. The token then lives until it expires.
+    public let error: (any Error)?
 }
 
 extension Roster {
@@ -17,7 +15,7 @@ extension Roster {
         let (home, record) = try erase(id, of: session)
         forget(id)
         guard let home, let token = record?.token, let scheme = session.renewal?.scheme(of: record) else {
-            return .notOffered
+            return Revocation(isRevoked: false, error: nil)
         }
         // The only copy of the token is here now, so the caller's cancellation must not stop this.
         let revoking = Task { [environment] in
@@ -25,7 +23,9 @@ extension Roster {
                 at: home, schemes: environment.auth.userSchemes, jar: try environment.scratchJar(), pace: nil)
             return try await scheme.revoke(token, context: context)
         }
-        do { return try await revoking.value ? .revoked : .notOffered } catch { return .failed(error) }
+        do { return Revocation(isRevoked: try await revoking.value, error: nil) } catch {
+            return Revocation(isRevoked: false, error: error)
+        }
     }
 
     /// Removes an account's secrets and then its place in the list, and returns its server and its token.

@@ -52,12 +52,18 @@ package struct Cookie: Codable, Equatable, Sendable {
         if let maxAge { expiresAt = now + Duration(clampingSeconds: maxAge).timeInterval }
         // With no list of public suffixes, a top-level domain is the one kind that can be told.
         if !domain.contains(".") { isHostOnly = true }
-        guard matches(host: address.origin.host) else { return nil }
+        // RFC 6265bis §5.7: servers rely on a prefix to know who may have set a cookie.
+        guard matches(host: address.origin.host), !isSecure || address.origin.isSecure || address.origin.isLoopback,
+            isSecure || !name.prefix(9).equalsIgnoringCase("__Secure-"),
+            isSecure && isHostOnly && path == "/" || !name.prefix(7).equalsIgnoringCase("__Host-")
+        else { return nil }
     }
 
     func isExpired(at now: Date) -> Bool { expiresAt.map { $0 <= now } ?? false }
 
-    func replaces(_ other: Cookie) -> Bool { name == other.name && domain == other.domain && path == other.path }
+    func replaces(_ other: Cookie) -> Bool {
+        name == other.name && domain == other.domain && isHostOnly == other.isHostOnly && path == other.path
+    }
 
     /// Whether the cookie goes with a request (§5.4).
     func isSent(to address: Address, now: Date) -> Bool {

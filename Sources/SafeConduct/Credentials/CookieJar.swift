@@ -5,6 +5,8 @@ package final class CookieJar: Sendable {
     let stored: Stored<[Cookie]>
     private let clock: any WallClock
     private let limits: Limits
+    /// A full jar drops these last, so that a session cookie outlives any number of newer ones.
+    private let lastSent = Locked<[Cookie]>([])
     /// Whether the account still exists, asked while writing, so that a late reply leaves nothing behind.
     private let isOpen: @Sendable () throws -> Bool
 
@@ -34,8 +36,12 @@ package final class CookieJar: Sendable {
             if let index = all.firstIndex(where: cookie.replaces) { all[index] = cookie } else { all.append(cookie) }
         }
         let now = clock.now
-        let kept = all.filter { !$0.isExpired(at: now) }.suffix(max(limits.cookieCount, 0))
-        try stored.save(kept.isEmpty ? nil : Array(kept))
+        all.removeAll { $0.isExpired(at: now) }
+        let inUse = lastSent.current + cookies
+        while all.count > max(limits.cookieCount, 0) {
+            all.remove(at: all.firstIndex { !inUse.contains(where: $0.replaces) } ?? 0)
+        }
+        try stored.save(all.isEmpty ? nil : all)
     }
 
     /// The request with its cookies, longer paths first, after any that were set by hand.
@@ -45,6 +51,7 @@ package final class CookieJar: Sendable {
         let now = clock.now
         let cookies = all.filter { $0.isSent(to: request.address, now: now) }.sorted { $0.path.count > $1.path.count }
         guard !cookies.isEmpty else { return request }
+        lastSent.withLock { $0 = cookies }
         var request = request
         request.headers["Cookie"] = (request.headers.values("Cookie") + cookies.map { "\($0.name)=\($0.value)" })
             .joined(separator: "; ")

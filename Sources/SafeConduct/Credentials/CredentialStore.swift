@@ -1,6 +1,6 @@
 import Foundation
 
-/// Where secrets are kept. Write one to use a vault of your own, and pass it to ``Storage/folder(_:cache:store:)``.
+/// Where secrets are kept. Write one to use a vault of your own, and pass it to ``ClientStorage/folder(_:cache:store:)``.
 ///
 /// A store has three answers: the data, nil for *absent*, and an error for *unavailable*. Never answer nil when you
 /// cannot tell, as that reads as signed out. Writers take turns under the client's lock, but a read may come at any

@@ -19,7 +19,7 @@ extension Endpoint {
     }
 
     /// Says what the call does to the server, where its method misleads: a read by POST, or a write by GET.
-    public func effect(_ effect: Effect) -> Self { with { $0.options.effect = effect } }
+    public func effect(_ effect: HTTPRequest.Effect) -> Self { with { $0.options.effect = effect } }
 
     /// Sends `Idempotency-Key`, which makes a write safe to retry on a server that honours it.
     public func idempotencyKey(_ key: String) -> Self { headers(["Idempotency-Key": key]) }

@@ -51,13 +51,18 @@ public struct JSONCoder: Sendable {
         }
         do {
             guard let keyPath else { return try decoder.decode(type, from: data) }
-            let keys = keyPath.split(separator: ".").map(String.init)
-            return try decoder.decode(Enveloped<Value>.self, from: data, configuration: keys).value
+            return try open(data, at: keyPath)
         } catch let error as DecodingError {
             throw APIError(.decoding, "The reply does not fit \(type): \(Self.explain(error)).", cause: error)
         } catch {
             throw error as? APIError ?? APIError(.decoding, "\(type) refused the reply.", cause: error)
         }
+    }
+
+    @inline(never)
+    private func open<Value: Decodable>(_ envelope: Data, at keyPath: String) throws -> Value {
+        let keys = keyPath.split(separator: ".").map(String.init)
+        return try decoder.decode(Enveloped<Value>.self, from: envelope, configuration: keys).value
     }
 
     private static let dateProblem = "is not an RFC 3339 date"
@@ -81,21 +86,23 @@ public struct JSONCoder: Sendable {
         }
     }
 
-    private static func openingBrackets(in bytes: UnsafeRawBufferPointer) -> Int {
-        // A count that fits in a byte lets the compiler take many bytes at a time.
-        stride(from: 0, to: bytes.count, by: 128).reduce(0) { total, start in
-            let block = UnsafeRawBufferPointer(rebasing: bytes[start..<min(start + 128, bytes.count)])
-            var count: UInt8 = 0
-            for index in 0..<block.count { count &+= block[index] | 0x20 == UInt8(ascii: "{") ? 1 : 0 }
-            return total + Int(count)
+    private static func count(of character: Unicode.Scalar, in bytes: UnsafeRawBufferPointer, upTo limit: Int) -> Int {
+        guard var start = bytes.baseAddress else { return 0 }
+        let end = start + bytes.count
+        var count = 0
+        while count <= limit, let found = memchr(start, Int32(character.value), end - start) {
+            (start, count) = (UnsafeRawPointer(found) + 1, count + 1)
         }
+        return count
     }
 
     /// A recursive `Decodable` can overflow a task's small stack well before Foundation's own limit.
     private static func nests(_ data: Data, deeperThan limit: Int) -> Bool {
         data.withUnsafeBytes { bytes in
             // Counting brackets is far quicker than following strings, and settles it for most replies.
-            guard openingBrackets(in: bytes) > limit else { return false }
+            guard count(of: "{", in: bytes, upTo: limit) + count(of: "[", in: bytes, upTo: limit) > limit else {
+                return false
+            }
             var (depth, index) = (0, 0)
             while index < bytes.count {
                 switch bytes[index] {

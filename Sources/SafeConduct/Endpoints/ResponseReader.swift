@@ -10,24 +10,27 @@ package struct ResponseReader {
     private var data: Data { response.body.data ?? Data() }
 
     package func value<Output: Decodable>() throws -> Output {
-        if keyPath == nil, Output.self == Data.self || Output.self == String.self {
-            if Output.self == Data.self, let bytes = data as? Output { return bytes }
-            if Output.self == String.self, let text = try text() as? Output { return text }
-        }
-        return try json(at: keyPath)
+        keyPath == nil && (Output.self == Data.self || Output.self == String.self) ? try raw() : try json(at: keyPath)
     }
 
+    @inline(never)
+    private func raw<Output: Decodable>() throws -> Output { try data as? Output ?? text() as? Output ?? json(at: nil) }
+
     package func json<Value: Decodable>(at keyPath: String?) throws -> Value {
-        if data.isEmpty {
-            if let none = Absent.value(of: Value.self) { return none }
-            throw failure("The reply is empty, but \(Value.self) was expected. Make the output optional or Void.")
-        }
+        let data = data
+        if data.isEmpty { return try nothing() }
         do {
             return try coder.decode(Value.self, from: data, at: keyPath, depthLimit: depthLimit)
         } catch var error as APIError {
             error.response = response
             throw error
         }
+    }
+
+    @inline(never)
+    private func nothing<Value>() throws -> Value {
+        if let none = Absent.value(of: Value.self) { return none }
+        throw failure("The reply is empty, but \(Value.self) was expected. Make the output optional or Void.")
     }
 
     private func text() throws -> String {

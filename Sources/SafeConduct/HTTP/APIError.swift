@@ -15,11 +15,14 @@ public struct APIError: Error {
     /// How long to wait before trying again, if that is known.
     public var retryAfter: Duration?
     /// Whether the server may have acted on a request that got no whole answer.
-    public var mayHaveArrived = false
+    ///
+    /// It starts as true for `connectionLost` and `timedOut`. A write is retried only if it is false.
+    public var mayHaveArrived: Bool
 
     /// Creates an error. Keep secrets out of `message`.
     public init(_ code: Code, _ message: String, cause: (any Error)? = nil, response: HTTPResponse? = nil) {
         (self.code, self.message, self.cause, self.response) = (code, message, cause, response)
+        mayHaveArrived = code == .connectionLost || code == .timedOut
     }
 
     /// The status of the server's answer.

@@ -61,7 +61,14 @@ package struct Address: Hashable, Sendable, CustomStringConvertible {
         let start = authority.map { parts[0][$0...].firstIndex { $0 == "/" || $0 == "?" } ?? parts[0].endIndex }
         let split = start ?? parts[0].startIndex
         let rest = ([parts[0][split...]] + parts.dropFirst()).map { PercentEncoding.strictTarget(String($0)) }
-        let text = parts[0][..<split] + rest.joined(separator: "#")
+        let tail = rest.joined(separator: "#")
+        // `URL` takes dot segments out of a relative reference only, and RFC 3986 §5.2.2 out of all.
+        if start != nil, tail.hasPrefix("/"), !tail.hasPrefix("//"), tail.contains("/.") {
+            return URL(string: String(parts[0][..<split]), relativeTo: url).flatMap {
+                URL(string: tail, relativeTo: $0.absoluteURL)?.absoluteURL
+            }
+        }
+        let text = parts[0][..<split] + tail
         return text.isEmpty ? url : URL(string: String(text), relativeTo: url)?.absoluteURL
     }
 }

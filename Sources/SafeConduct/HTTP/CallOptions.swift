@@ -2,7 +2,7 @@ import Foundation
 
 /// What travels with a request for the stages to read, and is never sent. Nil means the client's default.
 package struct CallOptions: Sendable {
-    package var effect: Effect?
+    package var effect: HTTPRequest.Effect?
     package var credentials = CredentialRequirement.available
     package var redirects = RedirectPolicy.follow
     package var retries: RetryPolicy?

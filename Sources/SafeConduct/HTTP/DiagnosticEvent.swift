@@ -30,7 +30,7 @@ public struct DiagnosticEvent: Sendable {
     /// When it happened.
     public let date: Date
     /// The number of the call that it belongs to, or zero for work that calls share, such as a renewal.
-    public let call: Int
+    public let callID: Int
     /// What happened, in one line.
     public let message: String
     /// The request of an attempt or an exchange. A body that is streamed, a file or over 1 MiB has only its length.
@@ -47,7 +47,7 @@ extension DiagnosticEvent: CustomStringConvertible {
         // A message may quote a server, which must not be able to start a line of its own.
         let line = String(
             message.unicodeScalars.map { $0.properties.generalCategory == .control ? " " : Character($0) })
-        return "\(date.rfc3339) #\(call) \(kind) \(line)"
+        return "\(date.rfc3339) #\(callID) \(kind) \(line)"
             + (duration.map { " (\(Int($0.timeInterval * 1000)) ms)" } ?? "")
     }
 }
@@ -65,7 +65,7 @@ package final class Diagnostics: Sendable {
         detail: (inout DiagnosticEvent) -> Void = { _ in }
     ) {
         guard events.hasSubscribers else { return }
-        var event = DiagnosticEvent(kind: kind, date: clock.now, call: call, message: message())
+        var event = DiagnosticEvent(kind: kind, date: clock.now, callID: call, message: message())
         detail(&event)
         events.send(event)
     }

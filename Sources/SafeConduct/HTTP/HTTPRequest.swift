@@ -87,18 +87,18 @@ public struct HTTPRequest: Sendable {
         }
     }
 
-    /// The fields of a form body, or nil for any other body. Setting it replaces the body.
+    /// The fields of a form body, or nil for any other body. Setting it replaces the body, but nil changes nothing.
     public var form: Parameters? {
         get {
             guard headers.mediaType == Self.formType, let data = body.data else { return nil }
             return Parameters(encoded: String(decoding: data, as: UTF8.self))
         }
-        set { setForm(newValue ?? [:]) }
+        set { if let newValue { setForm(newValue) } }
     }
 
     /// What the request does to the server. By default the method decides.
     public var effect: Effect {
-        get { options.effect ?? Effect(of: method) }
+        get { options.effect ?? .usual(for: method) }
         set { options.effect = newValue }
     }
 
@@ -155,21 +155,26 @@ extension HTTPRequest: CustomStringConvertible, CustomReflectable {
     public var customMirror: Mirror { Mirror(self, children: ["request": description]) }
 }
 
-/// What a request does to the server. Only reads are cached or shared, and a write is never sent twice on a guess.
-public enum Effect: Sendable {
-    /// Changes nothing. The default for GET and HEAD.
-    case read
-    /// Leaves the same state however often it is sent. The default for PUT, DELETE and OPTIONS.
-    case idempotentWrite
-    /// May do something new each time. The default for every other method.
-    case write
+extension HTTPRequest {
+    /// What a request does to the server. Only reads are cached or shared, and a write is never sent twice on a guess.
+    public struct Effect: Hashable, Sendable {
+        private enum Name { case read, idempotentWrite, write }
 
-    init(of method: HTTPMethod) {
-        self =
+        private let name: Name
+
+        /// Changes nothing. The default for GET and HEAD.
+        public static let read = Effect(name: .read)
+        /// Leaves the same state however often it is sent. The default for PUT, DELETE and OPTIONS.
+        public static let idempotentWrite = Effect(name: .idempotentWrite)
+        /// May do something new each time. The default for every other method.
+        public static let write = Effect(name: .write)
+
+        static func usual(for method: HTTPMethod) -> Effect {
             switch method {
             case .get, .head: .read
             case .put, .delete, .options: .idempotentWrite
             default: .write
             }
+        }
     }
 }

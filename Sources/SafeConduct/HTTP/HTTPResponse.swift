@@ -87,15 +87,22 @@ extension HTTPResponse: CustomStringConvertible, CustomReflectable {
 }
 
 /// Where a response came from.
-public enum ResponseSource: Sendable {
+public struct ResponseSource: Hashable, Sendable, CustomStringConvertible {
+    private enum Name { case network, cache, revalidated, stale }
+
+    private let name: Name
+
     /// The server sent it just now.
-    case network
+    public static let network = ResponseSource(name: .network)
     /// It was stored, and is still fresh.
-    case cache
+    public static let cache = ResponseSource(name: .cache)
     /// It was stored, and the server has just said that it still holds.
-    case revalidated
+    public static let revalidated = ResponseSource(name: .revalidated)
     /// It was stored, and is past its lifetime.
-    case stale
+    public static let stale = ResponseSource(name: .stale)
+
+    /// The name of the member, such as `cache`.
+    public var description: String { "\(name)" }
 }
 
 /// What a transport measured of one exchange. Each time counts from the start of the exchange.

@@ -12,7 +12,7 @@ public struct Limits: Sendable {
     public var jsonDepth = 128
     /// The bytes of one server-sent event, or of one line of a stream.
     public var eventSize = 8 << 20
-    /// The cookies in one account's jar. Past it the oldest are dropped, as RFC 6265 asks.
+    /// The cookies in one account's jar. Past it the oldest are dropped, but those that were last sent go last.
     public var cookieCount = 300
     /// The bytes of one `Set-Cookie` field. A longer one is ignored.
     public var cookieSize = 8 << 10

@@ -10,7 +10,7 @@ public struct ServerSentEvent: Hashable, Sendable {
     public let id: String?
 
     /// Creates an event.
-    public init(type: String = "message", data: String, id: String? = nil) {
+    package init(type: String = "message", data: String, id: String? = nil) {
         (self.type, self.data, self.id) = (type, data, id)
     }
 }

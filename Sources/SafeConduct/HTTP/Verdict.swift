@@ -21,7 +21,7 @@ public struct Verdict: Sendable {
 
     /// A credential was not accepted: it is renewed and the call is replayed once. With no role, it is the user's
     /// if one was sent, and else the app's.
-    public static func credentialRejected(_ role: CredentialRole? = nil, _ reason: (any Error)? = nil) -> Verdict {
+    public static func credentialRejected(_ reason: (any Error)? = nil, role: CredentialRole? = nil) -> Verdict {
         Verdict(kind: .credentialRejected(role), reason: reason)
     }
 
@@ -57,9 +57,13 @@ extension Verdict {
 }
 
 /// Whose credential: the app's own, or the signed-in user's.
-public enum CredentialRole: Sendable {
+public struct CredentialRole: Hashable, Sendable {
+    private enum Name { case app, user }
+
+    private let name: Name
+
     /// The credential that the app has with nobody signed in.
-    case app
+    public static let app = CredentialRole(name: .app)
     /// The account's credential.
-    case user
+    public static let user = CredentialRole(name: .user)
 }

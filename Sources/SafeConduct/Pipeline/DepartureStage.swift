@@ -1,7 +1,7 @@
 /// The last checks on a request, after everyone has had their say.
 struct DepartureStage: Middleware {
     let allowsPlainHTTP: Bool
-    let trust: (@Sendable (Origin) -> Trust?)?
+    let trust: (@Sendable (Origin) throws -> Trust?)?
 
     func send(_ request: HTTPRequest, next: any Transport) async throws -> HTTPResponse {
         try check(request)
@@ -11,9 +11,9 @@ struct DepartureStage: Middleware {
     }
 
     @inline(never)
-    private func trusting(_ request: HTTPRequest) -> HTTPRequest {
+    private func trusting(_ request: HTTPRequest) throws -> HTTPRequest {
         var request = request
-        if let rule = trust?(request.origin) { request.options.trust = rule }
+        if let rule = try trust?(request.origin) { request.options.trust = rule }
         return request
     }
 

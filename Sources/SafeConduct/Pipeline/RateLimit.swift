@@ -3,11 +3,15 @@ import Foundation
 /// How many requests may leave for the server in a span of time. Those that must wait go in the order they came.
 public struct RateLimit: Sendable {
     /// Who shares one allowance.
-    public enum Scope: Sendable {
+    public struct Scope: Hashable, Sendable {
+        private enum Name { case account, client }
+
+        private let name: Name
+
         /// Each account has its own, and so do calls with no account.
-        case account
+        public static let account = Scope(name: .account)
         /// All the client's calls share one.
-        case client
+        public static let client = Scope(name: .client)
     }
 
     let count: Int

@@ -6,6 +6,11 @@ package struct RedirectStage: Middleware {
     let allowsPlainHTTP: Bool
     let diagnostics: Diagnostics
 
+    /// They speak of the body or the resource that was written, and would make the GET that follows fail.
+    private static let fieldsOfAWrite = [
+        "digest", "repr-digest", "last-modified", "if-match", "if-none-match", "if-unmodified-since",
+    ]
+
     package func send(_ request: HTTPRequest, next: any Transport) async throws -> HTTPResponse {
         var response = try await next.send(request)
         if response.address != request.address { response.address = request.address }
@@ -68,7 +73,10 @@ package struct RedirectStage: Middleware {
             (hop.method, hop.body, hop.options.effect, hop.options.onBytesSent) = (.get, .empty, nil, nil)
             // What was a write by GET may be sent again as it was, and stays a write.
             if request.method == .get { hop.options.effect = request.options.effect }
-            hop.headers.removeAll { $0.name.lowercased().hasPrefix("content-") }
+            hop.headers.removeAll { field in
+                let name = field.name.lowercased()
+                return name.hasPrefix("content-") || request.method != .get && Self.fieldsOfAWrite.contains(name)
+            }
         } else if request.body.length != 0 {
             try request.body.requireReplay(because: "a redirect asks for it again")
             guard !request.options.isTokenCall || destination.origin == request.origin else {

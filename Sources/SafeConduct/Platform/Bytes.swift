@@ -28,13 +28,21 @@ extension String {
         var text = self
         return text.withUTF8(body)
     }
+
+    fileprivate func hasLetters(of other: String) -> Bool {
+        withBytes { mine in
+            other.withBytes { theirs in
+                mine.elementsEqual(theirs) { $0 == $1 || ($0 ^ $1 == 0x20 && (97...122).contains($0 | 0x20)) }
+            }
+        }
+    }
 }
 
 extension StringProtocol {
-    /// Compares without regard to ASCII letter case, as HTTP does, and without allocating.
+    /// Compares without regard to ASCII letter case, as HTTP does.
+    @inline(__always)
     package func equalsIgnoringCase(_ other: some StringProtocol) -> Bool {
-        utf8.count == other.utf8.count
-            && utf8.elementsEqual(other.utf8) { $0 == $1 || ($0 ^ $1 == 0x20 && (97...122).contains($0 | 0x20)) }
+        utf8.count == other.utf8.count && String(self).hasLetters(of: String(other))
     }
 
     /// The text without white space at either end.

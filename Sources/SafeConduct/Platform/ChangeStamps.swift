@@ -9,10 +9,16 @@ package final class ChangeStamps: Sendable {
     private let opened: Locked<File?>
     private let inMemory = Locked<[Int64: UInt64]>([:])
 
+    #if os(Linux)
+    private let mapped: MappedWords?
+    #endif
+
     private static let slotCount: UInt32 = 509
 
     /// Stamps shared through the file at `path`, or within this process if it is nil.
-    package init(path: String?) throws {
+    ///
+    /// The first `mappedSlots` are read from shared memory, where the system allows.
+    package init(path: String?, mappedSlots: Int = 0) throws {
         self.path = path
         do {
             opened = Locked(try path.map { try File($0, .update) })
@@ -20,6 +26,9 @@ package final class ChangeStamps: Sendable {
             // iOS protects the file until the device's first unlock, and may launch the app before that.
             opened = Locked(nil)
         }
+        #if os(Linux)
+        mapped = mappedSlots > 0 ? opened.current?.mapped(words: mappedSlots) : nil
+        #endif
     }
 
     private var file: File? {
@@ -38,6 +47,10 @@ package final class ChangeStamps: Sendable {
     package func stamp(at slot: Int64) -> UInt64 {
         guard path != nil else { return inMemory.withLock { $0[slot] ?? 0 } }
         var stamp: UInt64 = 0
+        #if os(Linux)
+        if let stamp = mapped?[Int(slot)] { return stamp }
+        defer { if stamp != 0 { mapped?.notePresent(Int(slot)) } }
+        #endif
         let count = withUnsafeMutableBytes(of: &stamp) { try? file?.read(into: $0, at: slot * 8) }
         return count == nil ? .random(in: 1...UInt64.max) : stamp
     }

@@ -35,7 +35,8 @@ package final class File: Sendable {
     package init(_ path: String, _ mode: Mode, permissions: mode_t = 0o600) throws {
         let flags =
             switch mode {
-            case .read: O_RDONLY
+            // Or opening a named pipe would wait for a writer.
+            case .read: O_RDONLY | O_NONBLOCK
             case .update: O_RDWR | O_CREAT
             case .replace: O_RDWR | O_CREAT | O_TRUNC
             }
@@ -104,6 +105,10 @@ package final class File: Sendable {
         guard errno == EWOULDBLOCK || errno == EINTR else { throw FileError("lock", path) }
         return false
     }
+
+    #if os(Linux)
+    func mapped(words count: Int) -> MappedWords? { MappedWords(descriptor: descriptor, count: count) }
+    #endif
 
     package func unlock() { _ = flock(descriptor, LOCK_UN) }
 }

@@ -1,7 +1,7 @@
 import Foundation
 
-#if canImport(CSQLite)
-import CSQLite
+#if canImport(CConductSQLite)
+import CConductSQLite
 #else
 import SQLite3
 #endif

@@ -21,10 +21,14 @@ public struct SystemClock: WallClock {
 
 extension Duration {
     /// The duration in seconds.
-    package var timeInterval: TimeInterval { Double(components.seconds) + Double(components.attoseconds) / 1e18 }
+    package var timeInterval: TimeInterval {
+        let (seconds, attoseconds) = components
+        return Double(seconds) + Double(attoseconds) / 1e18
+    }
 
     /// A duration from an untrusted number of seconds, held between zero and a century so that it cannot overflow.
     package init(clampingSeconds seconds: Double) {
-        self = .seconds(seconds.isNaN ? 0 : Swift.min(Swift.max(seconds, 0), 100 * 365 * 86400))
+        self = .nanoseconds(
+            Int64((seconds.isNaN ? 0 : Swift.min(Swift.max(seconds, 0), 100 * 365 * 86400) * 1e9).rounded()))
     }
 }

@@ -114,6 +114,8 @@ final class CurlTransfer: @unchecked Sendable {
         if detail.contains("alert"), detail.contains("certificate") || detail.contains("unknown ca") {
             return .certificate
         }
+        // A proxy refused the tunnel.
+        if detail.contains("CONNECT") { return .cannotConnect }
         switch result {
         case CURLE_COULDNT_RESOLVE_HOST: return .hostNotFound
         case CURLE_COULDNT_CONNECT, CURLE_COULDNT_RESOLVE_PROXY, CURLE_PROXY, CURLE_SSL_CONNECT_ERROR:

@@ -7,6 +7,9 @@ import Glibc
 package struct CurlTransport: Transport {
     package init() {}
 
+    /// Starts libcurl, which takes a millisecond or two, while a short-lived program gets its request ready.
+    package static func startInBackground() { DispatchQueue.global().async { _ = CurlLoop.shared } }
+
     package func send(_ request: HTTPRequest) async throws -> HTTPResponse {
         let loop = try CurlLoop.shared.get()
         let transfer = CurlTransfer(request, loop: loop)

@@ -33,15 +33,15 @@ struct HeadParser {
         return status < 200 ? nil : HTTPResponse(status: status, headers: headers)
     }
 
-    private static func trim(_ bytes: Slice<UnsafeRawBufferPointer>) -> Slice<UnsafeRawBufferPointer> {
+    private static func trim(_ bytes: Slice<UnsafeRawBufferPointer>) -> UnsafeRawBufferPointer {
         var (start, end) = (bytes.startIndex, bytes.endIndex)
         while start < end, bytes[start] <= 32 { start += 1 }
         while start < end, bytes[end - 1] <= 32 { end -= 1 }
-        return bytes[start..<end]
+        return UnsafeRawBufferPointer(rebasing: bytes[start..<end])
     }
 
-    private static func string(_ bytes: Slice<UnsafeRawBufferPointer>) -> String {
-        String(decoding: UnsafeRawBufferPointer(rebasing: bytes), as: UTF8.self)
+    private static func string(_ bytes: UnsafeRawBufferPointer) -> String {
+        String(decoding: bytes, as: UTF8.self)
     }
 }
 #endif

@@ -92,7 +92,7 @@ struct Provider: Sendable {
         }
         secrets += secret.map { [$0] } ?? []
         request.form = form
-        if endpoint == .token { try settings?.prepareTokenRequest?(&request) }
+        if endpoint == .token { try await settings?.prepareTokenRequest?(&request) }
         let response =
             if endpoint == .token, let key {
                 try await DPoP(key: key, memory: memory).send(

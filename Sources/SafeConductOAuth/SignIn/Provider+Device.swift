@@ -67,6 +67,6 @@ extension Provider {
         throw fault
             ?? APIError(
                 .signInFailed, "The code expired before it was approved. Start the sign-in again.",
-                cause: OAuthError(code: "expired_token", description: nil))
+                cause: OAuthError(code: "expired_token", message: nil))
     }
 }

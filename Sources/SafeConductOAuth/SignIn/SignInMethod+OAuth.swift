@@ -54,7 +54,7 @@ extension SignInMethod {
     }
 
     /// An account for the client itself, by its id and secret. Its token is fetched again when it expires.
-    public static var clientCredentials: Self {
+    package static var clientCredentials: Self {
         oauth(.clientCredentials, isInteractive: false) { Outcome(token: try await $0.clientToken()) }
     }
 

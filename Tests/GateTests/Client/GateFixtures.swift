@@ -49,7 +49,7 @@ extension TesterGate.Configuration {
     /// The answer to a validation. Nil is no network.
     let verdict = Locked<HTTPResponse?>(.json(#"{"status": "validated"}"#))
     let transport: StubTransport
-    let storage: Storage
+    let storage: ClientStorage
 
     init() {
         storage = .memory(store: store)

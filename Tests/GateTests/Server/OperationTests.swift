@@ -43,12 +43,7 @@ import Testing
         let seen = try #require(entries.last?.lastSeen)
         #expect((before...Date()).contains(try Date(seen, strategy: .iso8601)))
         #expect(
-            try await gate.manage("tester", "list") == """
-                EMAIL          PASSWORD  LAST RAN              DEVICES
-                a@example.com  no        never
-                b@example.com  no        \(seen)
-
-                """)
+            try await gate.manage("tester", "list") == "a@example.com\tno\tnever\t\nb@example.com\tno\t\(seen)\t\n")
     }
 
     @Test func keepsPasswordsOnlyAsSaltedScryptHashes() async throws {

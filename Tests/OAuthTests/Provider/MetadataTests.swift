@@ -59,7 +59,7 @@ struct MetadataTests {
     }
 
     @Test func aSignInWithNoProviderSaysWhatToAdd() async throws {
-        let error = try await failure { try await fake.client(auth: .oauth).signIn(.approving) }
+        let error = try await failure { try await fake.client(auth: .oauthPerServer).signIn(.approving) }
         #expect(error.code == .configuration && error.message.contains(".openID"))
     }
 

@@ -40,7 +40,7 @@ struct ServiceRuleTests {
         #expect(try await account.idTokenClaims() == nil)
         for _ in 0..<2 {
             fake.expire()
-            try await fake.client(auth: .oauth).callAPI()
+            try await fake.client(auth: .oauthPerServer).callAPI()
         }
         #expect(fake.sent("device_id") == ["d1", "d1", "d1"] && fake.sent("type") == ["json", "json", "json"])
         #expect(Set(fake.sent("state").compactMap { $0 }).count == 3)
@@ -53,7 +53,7 @@ struct ServiceRuleTests {
     }
 
     @Test func aServiceSaysWhichErrorsEndASignIn() async throws {
-        let account = try await client { $0.isRefreshTokenDead = { $0.description == "rt1 is gone" } }.signIn(
+        let account = try await client { $0.isRefreshTokenDead = { $0.message == "rt1 is gone" } }.signIn(
             .approving)
         for (reason, isOver) in [("try later", false), ("rt1 is gone", true)] {
             fake.on("/token", .json(#"{"error":"invalid_request","error_description":"\#(reason)"}"#))

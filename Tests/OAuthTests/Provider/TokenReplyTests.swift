@@ -58,7 +58,7 @@ struct TokenReplyTests {
         fake.on("/token", .json(#"{"error":"invalid_client","error_description":"unknown app"}"#, status: status))
         let error = try await failure { try await fake.signIn() }
         #expect(error.code == .signInFailed && error.status == status)
-        #expect(error.oauth?.code == "invalid_client" && error.oauth?.description == "unknown app")
+        #expect(error.oauth?.code == "invalid_client" && error.oauth?.message == "unknown app")
         #expect(error.message.contains("invalid_client (unknown app)"))
         #expect(try fake.client().accounts.isEmpty)
     }
@@ -115,7 +115,7 @@ struct TokenReplyTests {
         let error = try await failure { try await client.signIn(.password(user: "alice", password: "CANARY p+w")) }
         #expect(error.oauth?.code == "bad ***")
         #expect(
-            error.oauth?.description
+            error.oauth?.message
                 == "grant_type=password&username=***&password=***&scope=openid%20read Basic *** ***… *** [2J ")
         #expect(!error.message.contains("CANARY"))
     }

@@ -19,7 +19,7 @@ private let servers = IdentityServer.Kind.allCases
         var seen = [try await account.token().value]
         for _ in 0..<2 {
             clock.advance(by: .seconds(3601))
-            let restarted = try server.client(.oauth, clock: clock, storage: .folder(folder.url))
+            let restarted = try server.client(.oauthPerServer, clock: clock, storage: .folder(folder.url))
             #expect(try await restarted.whoAmI() == "alice")
             seen.append(try await restarted.token().value)
         }

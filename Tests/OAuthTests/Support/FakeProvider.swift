@@ -16,7 +16,7 @@ final class FakeProvider: Sendable {
     let key: SigningKey
     let transport: StubTransport
     /// Outlives each client, as a device's store does.
-    let storage = Storage.memory(store: MemoryStore())
+    let storage = ClientStorage.memory(store: MemoryStore())
     private let routes = Locked<[String: Route]>([:])
 
     init(skipsSleeps: Bool = false) throws {

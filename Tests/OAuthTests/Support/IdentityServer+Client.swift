@@ -26,7 +26,7 @@ extension IdentityServer {
     }
 
     func client(
-        _ auth: Authentication, clock: any WallClock = SystemClock(), storage: Storage = .memory
+        _ auth: Authentication, clock: any WallClock = SystemClock(), storage: ClientStorage = .memory
     ) throws -> APIClient {
         try APIClient(baseURL: self.resource, auth: auth, storage: storage, configuration: .init { $0.clock = clock })
     }

@@ -26,7 +26,7 @@ struct DPoPTests {
     @Test func oneKeySignsTheExchangeTheRefreshAndEachCall() async throws {
         _ = try await fake.signIn { $0.usesDPoP = true }
         fake.expire()
-        try await fake.client(auth: .oauth).send(Endpoint<Void>.post("me?a=1"))
+        try await fake.client(auth: .oauthPerServer).send(Endpoint<Void>.post("me?a=1"))
         let call = try #require(fake.requests("/me").first)
         let proofs = try (fake.requests("/token") + [call]).map(proof)
         #expect(Set(proofs.map { $0.key["x"] }).count == 1 && Set(proofs.map { $0.claims["jti"] }).count == 3)
@@ -69,7 +69,7 @@ struct DPoPTests {
         let start = Int(fake.clock.now.timeIntervalSince1970)
         try await fake.signIn { $0.usesDPoP = true }.callAPI()
         fake.expire()
-        try await fake.client(auth: .oauth).callAPI()
+        try await fake.client(auth: .oauthPerServer).callAPI()
         for path in ["/token", "/me"] {
             #expect(try fake.requests(path).map { try proof(of: $0).claims["iat"] } == ["\(start)", "\(start + 3600)"])
         }

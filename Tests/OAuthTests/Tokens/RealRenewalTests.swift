@@ -38,7 +38,7 @@ import Testing
     @Test func aRefusedRevocationStillSignsOut() async throws {
         let server = try await IdentityServer.ready(.glewlwyd)
         let client = try server.client(.oauth(server.settings(\.public)))
-        guard case .failed(let error) = try await client.signIn(server.consenting()).signOut() else {
+        guard let error = try await client.signIn(server.consenting()).signOut().error else {
             throw HarnessFailure("Glewlwyd let a public client revoke")
         }
         #expect((error as? APIError)?.status == 401)

@@ -101,7 +101,7 @@ struct RenewalTests {
             "sendsIssuerInCallbacks":false,"sendsState":false,"tokenParameters":{},"version":1}
             """
         let token = Token("", refreshToken: "rt0", attributes: ["oauth.grant": stored])
-        try await fake.client(auth: .oauth).signIn(.token(token)).callAPI()
+        try await fake.client(auth: .oauthPerServer).signIn(.token(token)).callAPI()
         #expect(fake.sent("client_id") == ["old"] && fake.sent("refresh_token") == ["rt0"])
     }
 
@@ -152,7 +152,7 @@ struct SilentRenewalTests {
     @Test func theCookiesBringANewTokenAfterARestart() async throws {
         _ = try await expiredAccount()
         fake.on("/token", .token("at2", #""uid":1"#))
-        #expect(try await fake.client(auth: .oauth).token().value == "at2")
+        #expect(try await fake.client(auth: .oauthPerServer).token().value == "at2")
         #expect(fake.requests("/authorize").map { $0.headers["Cookie"] } == [nil, "s=1"])
     }
 

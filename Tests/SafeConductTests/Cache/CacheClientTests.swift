@@ -8,7 +8,7 @@ import Testing
 extension APIClient {
     /// A client of a stub, for the cache's tests.
     static func caching(
-        _ transport: StubTransport, auth: Authentication = .none, storage: Storage = .memory,
+        _ transport: StubTransport, auth: Authentication = .none, storage: ClientStorage = .memory,
         clock: ManualClock = ManualClock(), server: String = "https://api.example"
     ) throws -> APIClient {
         try APIClient(

@@ -60,7 +60,7 @@ import Testing
     func noAccountEverSeesAnothersData(seed: UInt64) async throws {
         var random = SeededGenerator(seed: seed)
         let (folder, clock, server) = (try TemporaryFolder(), ManualClock(), Server())
-        let storage = Storage.folder(folder.url, store: MemoryStore())
+        let storage = ClientStorage.folder(folder.url, store: MemoryStore())
         let clients = try (0..<2).map { _ in
             try APIClient.caching(StubTransport(server.answer), auth: server.auth, storage: storage, clock: clock)
         }

@@ -146,6 +146,28 @@ import Testing
         #expect(try Data(contentsOf: index) == before)
     }
 
+    @Test func aSchemaThatANewerReleaseChangesMeanwhileIsLeftAlone() async throws {
+        let rig = CacheRig(folder: folder, CacheRig.counting())
+        try await rig.send()
+        try SQLite(path: index.path).execute(script: "ALTER TABLE records RENAME head TO top; PRAGMA user_version = 2")
+        #expect(try await rig.read() == "2 network")
+        #expect(try SQLite(path: index.path).query("SELECT count(top) FROM records") { $0.integer(0) } == [1])
+    }
+
+    @Test func anEntryHeldInMemoryFollowsAnotherProcessesChanges() async throws {
+        let (reader, writer) = (
+            CacheRig(folder: folder, CacheRig.counting()), CacheRig(folder: folder) { _, _ in CacheRig.reply("new") }
+        )
+        try await reader.send()
+        for _ in 0..<5 { #expect(try await reader.read() == "1 cache") }
+        try await writer.send(method: .put)
+        #expect(try await reader.read() == "2 network")
+        for _ in 0..<5 { #expect(try await reader.read() == "2 cache") }
+        try writer.partition.removeAll()
+        try await writer.send()
+        #expect(try await reader.read() == "new cache")
+    }
+
     @Test func usersOwnStorageIsUsedAndItsFaultsAreContained() async throws {
         let storage = ListStorage()
         let rig = CacheRig(storage: storage, CacheRig.counting())

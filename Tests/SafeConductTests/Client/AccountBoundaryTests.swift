@@ -14,7 +14,7 @@ struct AccountBoundaryTests {
     }
 
     @Test func anAccountKeepsToTheProviderItCameWith() async throws {
-        let storage = Storage.memory
+        let storage = ClientStorage.memory
         let rig = try Rig(auth: auth(giving: "client's"), storage: storage)
         let expired = SignInMethod.token(Token("", refreshToken: "r"))
         let account = try await rig.client.signIn(expired, at: Server(baseURL: other, auth: auth(giving: "server's")))

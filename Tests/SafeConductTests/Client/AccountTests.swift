@@ -99,7 +99,8 @@ struct AccountTests {
         _ = try await accounts[0].send(Endpoint<String>.get("me?cache=max-age%3D900"))
         rig.service.network.withLock { $0 = { $0.form?["token"] == "rt-2-1" ? HTTPResponse(status: 503) : $1() } }
         let results = try await rig.client.signOutAll()
-        #expect(accounts.map { "\(results[$0.id]!)".prefix(6) } == ["revoke", "failed", "notOff"])
+        #expect(accounts.map { results[$0.id]?.isRevoked } == [true, false, false])
+        #expect(accounts.map { results[$0.id]?.error != nil } == [false, true, false])
         #expect(try rig.client.accounts.isEmpty && rig.client.activeAccount == nil)
         for (path, data) in folder.allFiles() {
             let text = path + String(decoding: data, as: UTF8.self)
@@ -108,15 +109,41 @@ struct AccountTests {
         await Rig.failure(.signInNeeded) { try await rig.client.send(me) }
     }
 
-    @Test func callsEndWhenTheirAccountCancelsThemOrSignsOut() async throws {
-        let rig = try Rig(answer: { _ in try await Promise<HTTPResponse>().value })
+    @Test(arguments: [HTTPMethod.get, .post], [false, true])
+    func callsEndWhenTheirAccountCancelsThemOrSignsOut(method: HTTPMethod, waitsInMiddleware: Bool) async throws {
+        struct Stalling: Middleware {
+            let stall: @Sendable () async throws -> HTTPResponse
+            func send(_ request: HTTPRequest, next: any Transport) async throws -> HTTPResponse { try await stall() }
+        }
+        let waiting = Locked(0)
+        let stall: @Sendable () async throws -> HTTPResponse = {
+            waiting.withLock { $0 += 1 }
+            defer { waiting.withLock { $0 -= 1 } }
+            return try await Promise<HTTPResponse>().value
+        }
+        let rig = try Rig(
+            configure: { $0.callMiddleware = waitsInMiddleware ? [Stalling(stall: stall)] : [] },
+            answer: { _ in try await stall() })
         let (first, second) = try await (rig.client.signIn(.token(Token("a"))), rig.client.signIn(.token(Token("b"))))
-        let calls = [first, second].map { account in Task { try await account.send(me) } }
-        try await eventually { rig.sent.count == 2 }
+        let calls = [first, second].map { account in Task { try await account.send(Endpoint<Void>(method, "me")) } }
+        try await eventually { waiting.current == 2 }
         first.cancelAllCalls()
         await #expect(throws: CancellationError.self) { try await calls[0].value }
         try await second.signOut()
         await Rig.failure(.signInNeeded) { try await calls[1].value }
+        try await eventually { waiting.current == 0 }
+    }
+
+    @Test func aSignOutEndsEveryCallerOfASharedRead() async throws {
+        let rig = try Rig(answer: { _ in try await Promise<HTTPResponse>().value })
+        let account = try await rig.client.signIn(.token(Token("a")))
+        let events = rig.client.diagnostics
+        let calls = (0..<2).map { _ in Task { try await account.send(me) } }
+        _ = await events.first { $0.message.hasPrefix("Sharing") }
+        try await eventually { rig.sent.count == 1 }
+        try await account.signOut()
+        for call in calls { await Rig.failure(.signInNeeded) { try await call.value } }
+        #expect(rig.sent.count == 1)
     }
 
     @Test func eventsTellTheWholeStory() async throws {
@@ -147,7 +174,7 @@ struct AccountTests {
         _ = try? await account.send(me)
         try await eventually {
             await MainActor.run {
-                list.accounts == [account] && list.active == account && list.needingSignIn == [account]
+                list.accounts == [account] && list.activeAccount == account && list.needingSignIn == [account]
             }
         }
     }

@@ -19,6 +19,12 @@ struct CookieTests {
         ("a=1; expires=Thursday, 01-Jan-70 00:00:01 UTC", "https://www.a.example/docs", false),
         ("a=1; Expires=soon; Max-Age=1e-9", "https://www.a.example/docs", true),
         ("a=1; Max-Age=99999999999999999999", "https://www.a.example/docs", true),
+        ("__Secure-a=1", "https://www.a.example/docs", false),
+        ("__secure-a=1; Secure", "https://www.a.example/docs", true),
+        ("__Host-a=1; Path=/", "https://www.a.example/", false),
+        ("__HOST-a=1; Secure", "https://www.a.example/docs", false),
+        ("__Host-a=1; Secure; Path=/; Domain=a.example", "https://www.a.example/", false),
+        ("__Host-a=1; Secure; Path=/", "https://www.a.example/", true),
         ("novalue", "https://www.a.example/docs", false), ("=1", "https://www.a.example/docs", false),
         ("a=1\u{1}", "https://www.a.example/docs", false),
     ])
@@ -61,5 +67,25 @@ struct CookieTests {
     @Test func aCombiningMarkDoesNotHideASeparator() throws {
         let cookie = Cookie(field: "a=\u{301}1;\u{61a}b=2", from: try Address(Rig.base), now: Date())
         #expect(cookie?.name == "a" && cookie?.value == "\u{301}1")
+    }
+
+    @Test func plainHTTPCannotSetASecureCookie() throws {
+        #expect(Cookie(field: "a=1; Secure", from: try Address(URL(string: "http://a.example")!), now: Date()) == nil)
+    }
+
+    @Test(arguments: [
+        (["sid=1; Path=/", "sid=; Domain=api.example; Path=/; Max-Age=0"]),
+        (["sid=1; Path=/", "a=1; Path=/a", "b=1; Path=/b", "c=1; Path=/c"]),
+    ])
+    func aSessionCookieOutlivesItsNamesakeAndAFullJar(fields: [String]) async throws {
+        let rest = Locked(fields[...])
+        let rig = try Rig(
+            configure: { $0.limits.cookieCount = 2 },
+            answer: { _ in
+                HTTPResponse(status: 200, headers: rest.withLock { $0.popFirst() }.map { ["Set-Cookie": $0] } ?? [:])
+            })
+        try await rig.client.signIn(.token(Token("t")))
+        for _ in 0...fields.count { try await rig.client.send(Endpoint<Void>.get("me")) }
+        #expect(rig.sent.last?.headers["Cookie"] == "sid=1")
     }
 }

@@ -54,7 +54,7 @@ struct PlacementTests {
         try await Rig(auth: appToken(fetches), storage: .folder(folder.url)).client.send(call)
         let rig = try Rig(
             auth: appToken(fetches), storage: .folder(folder.url),
-            configure: { $0.verdict = { $0.status == 403 ? .credentialRejected(.app) : nil } },
+            configure: { $0.verdict = { $0.status == 403 ? .credentialRejected(role: .app) : nil } },
             answer: { HTTPResponse(status: $0.headers["X-App"] == "app1" ? 403 : 200) })
         let account = try await rig.client.signIn(.token(Token("u")))
         try await account.send(call)

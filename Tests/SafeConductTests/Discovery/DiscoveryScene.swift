@@ -46,7 +46,7 @@ struct DiscoveryScene {
     var urls: [String] { stub.requests.map(\.url.absoluteString) }
 
     func client(
-        auth: Authentication = .none, storage: Storage = .memory,
+        auth: Authentication = .none, storage: ClientStorage = .memory,
         _ change: (inout APIClient.Configuration) -> Void = { _ in }
     ) throws -> APIClient {
         var configuration = APIClient.Configuration { ($0.transport, $0.probe, $0.retries) = (stub, .notes, .never) }

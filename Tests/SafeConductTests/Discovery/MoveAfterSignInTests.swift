@@ -19,7 +19,7 @@ struct MoveAfterSignInTests {
     }
 
     private func client(
-        _ scene: Scene, storage: Storage = .memory, _ change: (inout APIClient.Configuration) -> Void = { _ in }
+        _ scene: Scene, storage: ClientStorage = .memory, _ change: (inout APIClient.Configuration) -> Void = { _ in }
     ) throws -> APIClient {
         let auth = Authentication.token(named: "notes", for: .user) { [renewals] _, _ in
             renewals.withLock { $0 += 1 }

@@ -1,5 +1,6 @@
 import Foundation
 import SafeConduct
+import TestSupport
 import Testing
 
 struct MessageTests {
@@ -27,6 +28,9 @@ struct MessageTests {
         ("?p=2", "https://a.example/b/c?p=2"),
         ("//[::1]:8/é f", "https://[::1]:8/%C3%A9%20f"), ("app.notes:/done?code=1#f", "app.notes:/done?code=1#f"),
         ("/r?to=https://b.example/a b", "https://a.example/r?to=https://b.example/a%20b"),
+        ("http://b.example/a/../b?c=/../#/..", "http://b.example/b?c=/../#/.."),
+        ("//b.example/a/./b", "https://b.example/a/b"),
+        ("https://b.example/.well-known/a", "https://b.example/.well-known/a"),
         ("/100%", "https://a.example/100%25"), ("", "https://a.example/b/c?q=1"),
     ])
     func referencesResolveWithoutEncodingTwice(reference: String, url: String) throws {
@@ -83,5 +87,18 @@ struct MessageTests {
             dump(value, to: &text)
             #expect(!text.contains("CANARY"), "\(type(of: value))")
         }
+    }
+
+    @Test func aBodyThatIsNoFormSurvivesAChangeToTheForm() throws {
+        var request = try HTTPRequest(.post, url: Rig.base, body: HTTPBody(Data("{}".utf8)))
+        request.form = request.form
+        #expect(request.body.data == Data("{}".utf8) && request.headers["Content-Type"] == nil)
+    }
+
+    @Test(.timeLimit(.minutes(1))) func aNamedPipeIsRefusedAsABody() async throws {
+        let folder = try TemporaryFolder()
+        #expect(mkfifo(folder.file("pipe").path, 0o600) == 0)
+        await Rig.failure(.file) { try HTTPBody(file: folder.file("pipe")) }
+        withExtendedLifetime(folder) {}
     }
 }

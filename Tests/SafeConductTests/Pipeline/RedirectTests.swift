@@ -135,4 +135,11 @@ struct RedirectTests {
         try await rig.client.send(Endpoint<Void>.get("a"))
         #expect(rig.sent[0].address.target == "/v2/a.json?b=1" && rig.sent[0].headers["Authorization"] == "Bearer t")
     }
+
+    @Test func aWritesConditionsDoNotFollowIntoTheGET() async throws {
+        let rig = try rig(303, to: "end")
+        try await rig.client.send(
+            Endpoint<Void>.put("start").headers(["If-None-Match": "*", "Digest": "d", "X-Own": "1"]))
+        #expect(["If-None-Match", "Digest", "X-Own"].map { rig.sent[1].headers[$0] } == [nil, nil, "1"])
+    }
 }

@@ -113,4 +113,11 @@ struct RetryTests {
             await Rig.failure(.cannotConnect) { try await rig.client.send(Endpoint<Void>.put("a")) }?.mayHaveArrived
                 == true)
     }
+
+    @Test(arguments: [(APIError.Code.connectionLost, 1), (.timedOut, 1), (.cannotConnect, 3)])
+    func aTransportOfYourOwnNeedNotSayThatAWriteMayHaveArrived(code: APIError.Code, sendings: Int) async throws {
+        let rig = try Rig.playing([.failure(APIError(code, "failed"))])
+        await Rig.failure(code) { try await rig.client.send(Endpoint<Void>.post("a")) }
+        #expect(rig.sent.count == sendings)
+    }
 }

@@ -51,7 +51,7 @@ import Testing
             #expect(try launch().activeAccount?.id == account.id)
             let item = try await Subprocess.run("secret-tool", words("lookup service notes key token.\(account.id)"))
             #expect(item.stdout.contains("a-long-secret"))
-            let folder = try Storage.folders(named: "notes").data.path
+            let folder = try ClientStorage.folders(named: "notes").data.path
             #expect(try await Subprocess.run("grep", ["-r", "a-long-secret", folder]).status == 1)
             try launch().eraseEverything()
             #expect(try store.read("token.\(account.id)") == nil)

@@ -13,7 +13,7 @@ struct Rig {
     let clock: ManualClock
 
     init(
-        base: URL = base, auth: Authentication = .none, storage: Storage = .memory,
+        base: URL = base, auth: Authentication = .none, storage: ClientStorage = .memory,
         clock: ManualClock = ManualClock(skipsSleeps: true),
         configure: (inout APIClient.Configuration) -> Void = { _ in },
         answer: @escaping @Sendable (HTTPRequest) async throws -> HTTPResponse = { _ in .json("{}") }
@@ -55,17 +55,18 @@ struct Rig {
 struct RotatingRig {
     let clock = ManualClock()
     let service: RotatingService
-    let storage: Storage
+    let storage: ClientStorage
     let client: APIClient
 
-    init(storage: Storage = .memory) throws {
+    init(storage: ClientStorage = .memory) throws {
         (service, self.storage) = (RotatingService(clock: clock), storage)
         client = try Self.client(service, clock, storage)
     }
 
     func anotherClient() throws -> APIClient { try Self.client(service, clock, storage) }
 
-    private static func client(_ service: RotatingService, _ clock: ManualClock, _ storage: Storage) throws -> APIClient
+    private static func client(_ service: RotatingService, _ clock: ManualClock, _ storage: ClientStorage) throws
+        -> APIClient
     {
         try APIClient(
             baseURL: URL(string: "https://api.example")!, auth: .scheme(RotatingService.Scheme(), for: .user),

@@ -101,7 +101,11 @@ struct DownloadTests {
         arguments: [
             (["ETag": "W/\"1\""], nil), ([:], nil), (["ETag": "\"1\"", "Content-Encoding": "gzip"], nil),
             (["Last-Modified": "Sun, 06 Nov 1994 08:49:37 GMT", "Date": "Sun, 06 Nov 1994 08:49:37 GMT"], nil),
-            (["Last-Modified": "Sun, 06 Nov 1994 08:49:37 GMT"], "Sun, 06 Nov 1994 08:49:37 GMT"),
+            (["Last-Modified": "Sun, 06 Nov 1994 08:49:37 GMT"], nil),
+            (
+                ["Last-Modified": "Sun, 06 Nov 1994 08:49:37 GMT", "Date": "Sun, 06 Nov 1994 08:49:38 GMT"],
+                "Sun, 06 Nov 1994 08:49:37 GMT"
+            ),
         ] as [(HTTPHeaders, String?)])
     func onlyAStrongValidatorAllowsResuming(headers: HTTPHeaders, validator: String?) async throws {
         let stub = StubTransport { _ in
@@ -114,6 +118,24 @@ struct DownloadTests {
         #expect(folder.allFiles().isEmpty == (validator == nil))
     }
 
+    @Test func aRedirectToAnotherFileWithTheSameTagStartsAgain() async throws {
+        let latest = Locked("/v1")
+        let stub = StubTransport { request in
+            if request.path == "/v1" {
+                latest.withLock { $0 = "/v2" }
+                let cut = Wire.chunks([Data("AA".utf8)], end: .failure(APIError(.connectionLost, "cut")))
+                return HTTPResponse(status: 200, headers: ["ETag": "\"1\""], body: HTTPBody(cut))
+            }
+            guard request.path == "/v2" else { return HTTPResponse(status: 302, headers: ["Location": latest.current]) }
+            guard request.headers["Range"] != nil else { return .json("BBBB") }
+            return HTTPResponse(
+                status: 206, headers: ["ETag": "\"1\"", "Content-Range": "bytes 2-3/4"], body: HTTPBody(Data("BB".utf8))
+            )
+        }
+        try await TransferRig.client(web.http) { $0.transport = stub }.download(endpoint, to: target)
+        #expect(folder.allFiles() == ["out": Data("BBBB".utf8)])
+    }
+
     @Test func aDownloadSurvivesATokenRenewalAndABreak() async throws {
         let nginx = try await TransferRig.guardedNginx()
         let client = try TransferRig.client(nginx.url(), auth: TransferRig.numberedTokens) {
@@ -124,7 +146,7 @@ struct DownloadTests {
         try await nginx.stop()
     }
 
-    @Test(arguments: ["status/404", "status/302", "status/304", "status/206"])
+    @Test(arguments: ["status/404", "status/302", "status/304", "status/206", "status/202", "status/204"])
     func aReplyThatIsNotTheFileLeavesTheOldOne(path: String) async throws {
         try folder.write(Data("old".utf8), to: "out")
         let endpoint = Endpoint<Data>.get(EndpointPath(encoded: path)).redirects(.doNotFollow)

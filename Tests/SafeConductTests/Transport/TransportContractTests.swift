@@ -207,4 +207,19 @@ struct TransportContractTests {
             return try await group.reduce(into: []) { $0.append($1) }
         }
     }
+
+    @Test(arguments: TransportKind.allCases)
+    func eachRequestOnAReusedConnectionHasItsOwnHeaders(kind: TransportKind) async throws {
+        let server = try HTTPServer {
+            .text("\($0.headers["X-Who"] ?? "none") \($0.headers["Content-Type"] ?? "none")")
+        }
+        defer { server.stop() }
+        let steps: [(HTTPMethod, String?)] = [
+            (.get, "a"), (.get, "a"), (.get, "b"), (.get, nil), (.delete, "b"), (.get, "b"),
+        ]
+        for (method, who) in steps {
+            let response = try await kind.send(server.url, method: method, headers: who.map { ["X-Who": $0] } ?? [:])
+            #expect(response.body.data == Data("\(who ?? "none") none".utf8))
+        }
+    }
 }

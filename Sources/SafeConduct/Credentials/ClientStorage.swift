@@ -1,7 +1,7 @@
 import Foundation
 
 /// Where a client keeps its accounts, secrets and cache. Clients and processes that use the same storage share them.
-public struct Storage: Sendable {
+public struct ClientStorage: Sendable {
     package struct Opened: Sendable {
         package let vault: Vault
         /// For what must not be lost. Nil in memory.
@@ -21,19 +21,19 @@ public struct Storage: Sendable {
     package init(open: @escaping @Sendable () throws -> Opened) { self.open = open }
 
     /// Keeps everything in memory. Each use is a new, empty storage: hold the value to share it between clients.
-    public static var memory: Storage { memory(store: MemoryStore()) }
+    public static var memory: ClientStorage { memory(store: MemoryStore()) }
 
-    package static func memory(store: any CredentialStore) -> Storage {
+    package static func memory(store: any CredentialStore) -> ClientStorage {
         let opened = Result { Opened(vault: try Vault(store: store, folder: nil), dataFolder: nil, cacheFolder: nil) }
-        return Storage { try opened.get() }
+        return ClientStorage { try opened.get() }
     }
 
     /// Keeps everything in the platform's usual places, under a name such as the app's bundle identifier.
     ///
     /// Secrets go to the Keychain on Apple's systems, and on Linux to files that only the user can read
     /// (`SafeConductKeyring` adds the desktop's keyring). With an app group, the app and its extensions share them all.
-    public static func persistent(_ name: String, appGroup: String? = nil) -> Storage {
-        Storage {
+    public static func persistent(_ name: String, appGroup: String? = nil) -> ClientStorage {
+        ClientStorage {
             let folders = try folders(named: name, appGroup: appGroup)
             #if canImport(Security)
             // A query with no group matches the items of every group, so the service must tell them apart.
@@ -51,8 +51,8 @@ public struct Storage: Sendable {
     ///   - url: The folder, which is created if need be. It always holds the locks.
     ///   - cache: Another folder for the cache.
     ///   - store: Where secrets go, in place of files in the folder that only the user can read.
-    public static func folder(_ url: URL, cache: URL? = nil, store: (any CredentialStore)? = nil) -> Storage {
-        Storage {
+    public static func folder(_ url: URL, cache: URL? = nil, store: (any CredentialStore)? = nil) -> ClientStorage {
+        ClientStorage {
             guard url.isFileURL, cache?.isFileURL != false else {
                 throw APIError(.configuration, "A storage folder must be a file URL.")
             }
