@@ -28,6 +28,7 @@ struct CacheStage: Middleware {
 
     private var cache: ResponseCache { partition.cache }
 
+    @inline(__always)
     func send(_ request: HTTPRequest, next: any Transport) async throws -> HTTPResponse {
         guard !request.options.isTokenCall else { return try await next.send(request) }
         switch try step(for: request, next: next) {

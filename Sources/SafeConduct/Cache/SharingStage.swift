@@ -31,6 +31,7 @@ final class SharingStage: Middleware {
         }
     }
 
+    @inline(__always)
     func send(_ request: HTTPRequest, next: any Transport) async throws -> HTTPResponse {
         guard let (flight, isFirst) = try join(request, next: next) else { return try await alone(request, next: next) }
         do {

@@ -29,6 +29,7 @@ package struct Route: Sendable {
     }
 
     /// Sends a request through the pipeline as one call, and returns its response whatever that says.
+    @inline(__always)
     package func send(_ request: consuming HTTPRequest) async throws -> HTTPResponse {
         try Task.checkCancellation()
         let request = numbered(request)

@@ -49,6 +49,11 @@ final class TokenRenewal: Sendable {
         return ownAuth.current?.userSchemes.first { $0.name == name } ?? surroundings.schemes.first { $0.name == name }
     }
 
+    /// The token, if it is not yet due for renewal.
+    func recordNeedingNothing() throws -> TokenRecord? {
+        try slot.current().flatMap { $0.isValid(at: surroundings.clock.now + $0.margin) ? $0 : nil }
+    }
+
     /// A token that can be sent, renewed first if it is missing or will not last for `life` and a little more.
     @inline(never)
     func live(for life: Duration, at home: Home) async throws -> TokenRecord {

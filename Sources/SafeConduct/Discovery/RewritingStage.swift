@@ -12,6 +12,7 @@ final class RewritingStage: Middleware {
         (self.probe, self.remember) = (probe, remember)
     }
 
+    @inline(__always)
     func send(_ request: HTTPRequest, next: any Transport) async throws -> HTTPResponse {
         guard let home = homeToRewrite(of: request) else { return try await next.send(request) }
         return try await rewritten(next.send(request), from: home)

@@ -20,21 +20,18 @@ public protocol Middleware: Sendable {
 extension Transport {
     /// This transport with `stages` in front of it, outermost first.
     package func behind(_ stages: [any Middleware]) -> any Transport {
-        stages.reversed().reduce(self as any Transport) { next, stage in stage.link(to: next) }
+        stages.reversed().reduce(self as any Transport) { Link(stage: $1, next: $0) }
     }
 }
 
-extension Middleware {
-    fileprivate func link(to next: any Transport) -> any Transport { Link(stage: self, next: next) }
-}
-
-// A call that waits holds the frame of every stage's `send`, with room for all that was inlined into it. So the stages
-// mark their rare paths, and helpers that handle large values, `@inline(never)`.
-private final class Link<Stage: Middleware>: Transport {
-    let stage: Stage
+// A call that waits holds a frame for every `async` function that it is in, with room for all that was inlined there.
+// So the stages mark their rare paths `@inline(never)`, and their `send`, which a thunk calls, `@inline(__always)`.
+private final class Link: Transport {
+    let stage: any Middleware
     let next: any Transport
 
-    init(stage: Stage, next: any Transport) { (self.stage, self.next) = (stage, next) }
+    init(stage: any Middleware, next: any Transport) { (self.stage, self.next) = (stage, next) }
 
+    @inline(__always)
     func send(_ request: HTTPRequest) async throws -> HTTPResponse { try await stage.send(request, next: next) }
 }

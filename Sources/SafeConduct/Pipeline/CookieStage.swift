@@ -5,6 +5,7 @@ struct CookieStage: Middleware {
     let isBrowsing: Bool
     let diagnostics: Diagnostics
 
+    @inline(__always)
     func send(_ request: HTTPRequest, next: any Transport) async throws -> HTTPResponse {
         let credentials = request.options.credentials
         guard

@@ -23,6 +23,7 @@ struct CredentialStage: Middleware {
             (self.token, self.role, self.renewal, self.record) = (token, role, renewal, record)
         }
 
+        @inline(__always)
         func send(_ request: HTTPRequest, next: any Transport) async throws -> HTTPResponse {
             var response = try await scheme().send(request, with: token, next: next)
             if token.placement.isInQuery { response.headers.removeEchoes(of: token) }
@@ -49,11 +50,17 @@ struct CredentialStage: Middleware {
     /// Whether the client is one that users sign in to, so that a call with no credential at all is pointless.
     let expectsUser: Bool
 
+    @inline(__always)
     func send(_ request: HTTPRequest, next: any Transport) async throws -> HTTPResponse {
         guard request.options.credentials != .none, request.isAtHome, let home = request.options.home else {
             return try await next.send(request)
         }
-        let sent = try await credentials(for: request, at: home)
+        let sent: [Sent]
+        if let ready = try readyCredentials(for: request) {
+            sent = ready
+        } else {
+            sent = try await credentials(for: request, at: home)
+        }
         let response = try await Self.send(request, with: sent, next: next)
         if case .credentialRejected(let role) = response.verdict.kind {
             return try await replay(request, at: home, renewing: role, of: sent, after: response, next: next)
@@ -87,6 +94,16 @@ struct CredentialStage: Middleware {
         if case .credentialRejected = response.verdict.kind { await suspect?.replace(at: appHome) }
         if response.verdict.isSuccess { sent.first?.noteAccepted() }
         return response
+    }
+
+    /// What `credentials` would give in the usual case, where the user's token is live and the only one.
+    @inline(never)
+    private func readyCredentials(for request: HTTPRequest) throws -> [Sent]? {
+        guard app.isEmpty, request.options.credentials != .app, request.options.tokenLife == .zero, let user,
+            let record = try user.recordNeedingNothing()
+        else { return nil }
+        let credential = try Sent(record, of: user, role: .user)
+        return request.isFree(credential.token.placement) ? [credential] : []
     }
 
     /// The user's token, then the app's. A place that is taken, also by hand, is left alone.
@@ -136,6 +153,7 @@ struct CredentialStage: Middleware {
         return try Sent(await renewal.live(for: life, at: home), of: renewal, role: role)
     }
 
+    @inline(__always)
     private static func send(_ request: HTTPRequest, with sent: [Sent], next: any Transport) async throws
         -> HTTPResponse
     {

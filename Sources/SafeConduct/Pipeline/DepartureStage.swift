@@ -3,6 +3,7 @@ struct DepartureStage: Middleware {
     let allowsPlainHTTP: Bool
     let trust: (@Sendable (Origin) throws -> Trust?)?
 
+    @inline(__always)
     func send(_ request: HTTPRequest, next: any Transport) async throws -> HTTPResponse {
         try check(request)
         var response = try await next.send(trusting(request))

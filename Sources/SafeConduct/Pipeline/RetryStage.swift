@@ -6,6 +6,7 @@ struct RetryStage: Middleware {
     let clock: any WallClock
     let diagnostics: Diagnostics
 
+    @inline(__always)
     func send(_ request: HTTPRequest, next: any Transport) async throws -> HTTPResponse {
         guard let timeLeft = request.options.timeLeft else {
             return try await retrying(request, until: nil, next: next)
@@ -24,12 +25,25 @@ struct RetryStage: Middleware {
         }
     }
 
+    @inline(__always)
     private func retrying(_ request: HTTPRequest, until end: Date?, next: any Transport) async throws -> HTTPResponse {
-        var (retry, mayHaveArrived) = (0, false)
+        let first: Result<HTTPResponse, any Error>
+        do {
+            let response = try await next.send(request)
+            if response.verdict.isSuccess { return response }
+            first = .success(response)
+        } catch {
+            first = .failure(error)
+        }
+        return try await retrying(request, after: first, until: end, next: next)
+    }
+
+    @inline(never)
+    private func retrying(
+        _ request: HTTPRequest, after first: Result<HTTPResponse, any Error>, until end: Date?, next: any Transport
+    ) async throws -> HTTPResponse {
+        var (result, retry, mayHaveArrived) = (first, 0, false)
         while true {
-            var result: Result<HTTPResponse, any Error>
-            do { result = .success(try await next.send(request)) } catch { result = .failure(error) }
-            if case .success(let response) = result, response.verdict.isSuccess { return response }
             // A later attempt that never left says nothing of an earlier one that did.
             if case .failure(var error as APIError) = result {
                 mayHaveArrived = mayHaveArrived || error.mayHaveArrived
@@ -43,6 +57,7 @@ struct RetryStage: Middleware {
             }
             retry += 1
             try await clock.sleep(for: wait)
+            result = await Result.of { try await next.send(request) }
         }
     }
 

@@ -7,6 +7,7 @@ struct VerdictStage: Middleware {
 
     let judge: (@Sendable (HTTPResponse) -> Verdict?)?
 
+    @inline(__always)
     func send(_ request: HTTPRequest, next: any Transport) async throws -> HTTPResponse {
         let response = try await next.send(request)
         return judge == nil && response.body.isInMemory ? response : try await judged(response, answering: request)

@@ -66,12 +66,17 @@ struct DPoP {
 
 extension ProviderMemory {
     /// Sends a request with a token, and with a proof if the token is bound to a key.
+    @inline(__always)
     func send(_ request: HTTPRequest, with token: Token, next: any Transport) async throws -> HTTPResponse {
         var request = request
         request.add(token)
-        guard token.placement == DPoP.placement, let key = DPoP.key(of: token) else {
-            return try await next.send(request)
-        }
+        guard token.placement == DPoP.placement else { return try await next.send(request) }
+        return try await prove(request, with: token, next: next)
+    }
+
+    @inline(never)
+    private func prove(_ request: HTTPRequest, with token: Token, next: any Transport) async throws -> HTTPResponse {
+        guard let key = DPoP.key(of: token) else { return try await next.send(request) }
         return try await DPoP(key: key, memory: self).send(request, accessToken: token.value, next: next)
     }
 }
