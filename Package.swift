@@ -42,7 +42,7 @@ let toolTargets: [Target] = [
             + serviceDependencies),
     .target(
         name: "GateServer", dependencies: ["CommandSupport", "EmbeddedServer", "SafeConduct", onLinux("COpenSSL")]),
-    .executableTarget(name: "conduct", dependencies: ["ConductCommand"]),
+    .executableTarget(name: "conduct", dependencies: ["CommandSupport", "ConductCommand"]),
     .executableTarget(name: "conduct-gate", dependencies: ["GateServer"]),
     .executableTarget(name: "conduct-demo", dependencies: ["EmbeddedServer", "SafeConduct", "SafeConductOAuth"]),
     .executableTarget(

@@ -81,7 +81,7 @@ public struct OAuth: Sendable {
     /// Changes each token request just before it is sent.
     public var prepareTokenRequest: (@Sendable (inout HTTPRequest) async throws -> Void)?
     /// Changes a token by the fields of the reply that it came in, such as an expiry in a form of the service's own.
-    public var readTokenReply: (@Sendable (Claims, inout Token) throws -> Void)?
+    public var readTokenReply: (@Sendable (Claims, inout Token) -> Void)?
     /// Says whether an error other than `invalid_grant` means that the refresh token is dead.
     public var isRefreshTokenDead: (@Sendable (OAuthError) -> Bool)?
     /// Ends a token on the server, in place of RFC 7009. It throws if the server refuses.

@@ -28,15 +28,19 @@ struct Site: Sendable {
         return url
     }
 
-    /// A client on the storage with that name. Its settings are the defaults, but for trusting the server's certificate.
-    func client(_ storage: String, isSecure: Bool = false) throws -> APIClient {
+    /// A client on the storage with that name. Its settings are the defaults, but for trusting the server's certificate
+    /// and, if asked, keeping no cache entry in memory.
+    func client(_ storage: String, isSecure: Bool = false, readsFromDisk: Bool = false) throws -> APIClient {
         let base = isSecure ? secure : plain
         let tokenURL = try Self.url(base + "/token")
         let trust = isSecure ? Trust(anchors: FileManager.default.contents(atPath: certificate)) : nil
         return try APIClient(
             baseURL: Self.url(base), auth: .oauth(OAuth(clientID: "bench") { $0.endpoints.token = tokenURL }),
             storage: .folder(URL(fileURLWithPath: "\(folder)/storage/\(storage)")),
-            configuration: .init { if let trust { $0.trust = { _ in trust } } })
+            configuration: .init {
+                if let trust { $0.trust = { _ in trust } }
+                if readsFromDisk { $0.cache.memoryLimit = 0 }
+            })
     }
 
     /// A client that finds `count` accounts in its storage, as an app does after a restart.

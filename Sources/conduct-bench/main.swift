@@ -1,10 +1,9 @@
 import CommandSupport
-import Foundation
 
 #if os(Linux)
-exit(await Command.bench.run(Array(CommandLine.arguments.dropFirst())))
+quit(await Command.bench.run(Array(CommandLine.arguments.dropFirst())))
 #else
 Terminal.notice(
     "conduct-bench runs only on Linux: it measures the libcurl transport, which Apple's systems do not use.")
-exit(2)
+quit(2)
 #endif

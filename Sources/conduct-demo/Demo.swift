@@ -56,7 +56,9 @@ struct Demo {
 
         print("\n4. Sign one out")
         let revocation = try await bob.signOut()
-        print("   \(bob.name)'s token was \(revocation); still signed in: \(try client.accounts.map(\.name))")
+        print(
+            "   \(bob.name)'s token was \(revocation.isRevoked ? "revoked" : "erased"); still signed in: \(try client.accounts.map(\.name))"
+        )
 
         print("\n5. Stop the server, and read offline")
         server.stop()

@@ -8,12 +8,15 @@ final class SharingStage: Middleware {
     private final class Flight: @unchecked Sendable {
         let request: HTTPRequest
         let bucket: UInt64
+        let epoch: Int
         let start = WriteMarks.now
         let response = Promise<HTTPResponse>()
         var callers = 1
         var task: Task<Void, any Error>?
 
-        init(_ request: HTTPRequest, bucket: UInt64) { (self.request, self.bucket) = (request, bucket) }
+        init(_ request: HTTPRequest, bucket: UInt64, epoch: Int) {
+            (self.request, self.bucket, self.epoch) = (request, bucket, epoch)
+        }
     }
 
     private let partition: String
@@ -25,7 +28,7 @@ final class SharingStage: Middleware {
     init(partition: String, cache: ResponseCache, calls: CallGroup) {
         (self.partition, self.cache, self.calls) = (partition, cache, calls)
         calls.onCancelAll { [flights, weak calls] in
-            for flight in flights.current.values.joined() where flight.request.options.epoch != calls?.epoch {
+            for flight in flights.current.values.joined() where flight.epoch != calls?.epoch {
                 flight.response.resolve(.failure(CancellationError()))
             }
         }
@@ -39,7 +42,7 @@ final class SharingStage: Middleware {
         } catch {
             leave(flight)
             guard error is CancellationError, !Task.isCancelled else { throw error }
-            try calls.check(since: request.options.epoch)
+            try calls.check(since: flight.epoch)
             // The caller did not cancel, and must not be told that it did.
             if isFirst { throw error }
             return try await alone(request, next: next)
@@ -65,14 +68,14 @@ final class SharingStage: Middleware {
         hash.add(request.address.target)
         if !body.isEmpty { hash.add(body) }
 
-        let (flight, isFirst) = board(request, bucket: hash.value)
+        let (flight, isFirst) = board(request, bucket: hash.value, epoch: request.options.epoch ?? calls.epoch)
         guard isFirst else {
             cache.diagnostics.report(
                 .cache, call: request.options.callID, "Sharing the exchange of call \(flight.request.options.callID).")
             return (flight, false)
         }
         // After boarding, so that a `cancelAll` either finds the flight or is found here.
-        guard calls.epoch == request.options.epoch else {
+        guard calls.epoch == flight.epoch else {
             flight.response.resolve(.failure(CancellationError()))
             return (flight, true)
         }
@@ -87,16 +90,16 @@ final class SharingStage: Middleware {
         return (flight, true)
     }
 
-    private func board(_ request: HTTPRequest, bucket: UInt64) -> (Flight, isFirst: Bool) {
+    private func board(_ request: HTTPRequest, bucket: UInt64, epoch: Int) -> (Flight, isFirst: Bool) {
         flights.withLock { flights in
             // An exchange that began before a write ended may not show it.
-            if let flight = flights[bucket]?.last(where: { Self.areEqual($0.request, request) }),
+            if let flight = flights[bucket]?.last(where: { $0.epoch == epoch && Self.areEqual($0.request, request) }),
                 !cache.marks.isMarked(.anyWrite(partition: partition), since: flight.start)
             {
                 flight.callers += 1
                 return (flight, false)
             }
-            let flight = Flight(request, bucket: bucket)
+            let flight = Flight(request, bucket: bucket, epoch: epoch)
             flights[bucket, default: []].append(flight)
             return (flight, true)
         }
@@ -126,7 +129,7 @@ final class SharingStage: Middleware {
             && one.body.data == other.body.data && first.credentials == second.credentials
             && first.leftItsOrigin == second.leftItsOrigin && first.allowsPrompts == second.allowsPrompts
             && first.tokenLife == second.tokenLife && first.deadline == second.deadline
-            && first.epoch == second.epoch && first.retries?.count == second.retries?.count
+            && first.retries?.count == second.retries?.count
             && first.limits.bodySize == second.limits.bodySize && first.limits.idleTime == second.limits.idleTime
             && first.limits.replyTime == second.limits.replyTime
     }

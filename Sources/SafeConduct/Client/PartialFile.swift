@@ -8,7 +8,7 @@ final class PartialFile {
         let validator: String
         let length: Int64?
         /// A digest of the path that answered, after any redirects. A validator means nothing for another.
-        let place: String?
+        var place: String?
     }
 
     private struct Record: Codable {

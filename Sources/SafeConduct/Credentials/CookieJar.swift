@@ -22,7 +22,7 @@ package final class CookieJar: Sendable {
         return cookies.filter { !$0.isExpired(at: now) }
     }
 
-    /// Adds cookies, in place of those with the same name, domain and path. An expired one only removes.
+    /// Adds cookies, in place of those with the same name and reach. An expired one only removes.
     package func add(_ cookies: [Cookie]) throws {
         let (known, now) = (try self.cookies(), clock.now)
         guard cookies.contains(where: { Self.changes($0, known, now: now) }) else { return }

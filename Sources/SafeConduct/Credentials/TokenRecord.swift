@@ -25,6 +25,8 @@ package struct TokenRecord: Sendable {
         return token.expiresAt.map { date < $0 } ?? true
     }
 
+    func isDue(at date: Date) -> Bool { !isValid(at: date + margin) }
+
     /// How early the token is renewed: a tenth of its life, and at most a minute.
     var margin: TimeInterval {
         token?.expiresAt.map { min(60, max(0, ($0.timeIntervalSince1970 - receivedAt) / 10)) } ?? 0

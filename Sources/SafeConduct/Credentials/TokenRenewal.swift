@@ -51,7 +51,7 @@ final class TokenRenewal: Sendable {
 
     /// The token, if it is not yet due for renewal.
     func recordNeedingNothing() throws -> TokenRecord? {
-        try slot.current().flatMap { $0.isValid(at: surroundings.clock.now + $0.margin) ? $0 : nil }
+        try slot.current().flatMap { $0.isDue(at: surroundings.clock.now) ? nil : $0 }
     }
 
     /// A token that can be sent, renewed first if it is missing or will not last for `life` and a little more.
@@ -61,7 +61,7 @@ final class TokenRenewal: Sendable {
         guard let record, record.isValid(at: now + life.timeInterval) else {
             return try await successor(of: record?.serial, isNeeded: record?.isValid(at: now) != true, at: home)
         }
-        if record.isValid(at: now + record.margin) || state.withLock({ $0.unrenewable }) == record.serial {
+        if !record.isDue(at: now) || state.withLock({ $0.unrenewable }) == record.serial {
             return record
         }
         do {

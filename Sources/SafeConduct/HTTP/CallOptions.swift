@@ -41,8 +41,8 @@ package struct CallOptions: Sendable {
     package var leftItsOrigin = false
     /// Ties the diagnostic events of one call together.
     package var callID = 0
-    /// The epoch of the account's `CallGroup` when the call began.
-    package var epoch = 0
+    /// The epoch of the account's `CallGroup` when the call began. With nil, only a `cancelAll` during an exchange ends it.
+    package var epoch: Int?
 
     package init() {}
 }

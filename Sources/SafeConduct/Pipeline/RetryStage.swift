@@ -102,9 +102,7 @@ struct RetryStage: Middleware {
 extension APIError {
     static func pastDeadline(_ request: HTTPRequest) -> APIError {
         let doubt = request.effect == .read ? "" : " The server may have received it."
-        var error = APIError(.timedOut, "\(request) did not finish within its deadline.\(doubt)")
-        error.mayHaveArrived = true
-        return error
+        return APIError(.timedOut, "\(request) did not finish within its deadline.\(doubt)")
     }
 }
 

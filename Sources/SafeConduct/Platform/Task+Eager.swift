@@ -1,6 +1,5 @@
 extension Task where Failure == any Error {
-    /// Starts work on this thread where the system can. That saves waking another, and work that never has to wait,
-    /// such as a cache hit, is done when this returns.
+    /// Starts work on this thread where the system can. That saves waking another.
     static func eager(_ work: @escaping @Sendable () async throws -> Success) -> Self {
         #if compiler(>=6.2) && os(Linux)
         Task.immediate(operation: work)

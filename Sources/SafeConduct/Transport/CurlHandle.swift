@@ -67,6 +67,13 @@ final class CurlHandle {
 
     func forgetTransfer() { transfer = nil }
 
+    /// Frees the last request's header list, which holds its credentials.
+    func forgetHeaders() {
+        listedHeaders = nil
+        ccurl_set_pointer(easy, CURLOPT_HTTPHEADER, nil)
+        curl_slist_free_all(headerList.take())
+    }
+
     /// Passes the body on as it comes, where libcurl would fail on a coding that it does not know.
     func stopDecoding() { vary(CURLOPT_HTTP_CONTENT_DECODING, 0) }
 
@@ -94,8 +101,7 @@ final class CurlHandle {
     }
 
     private func setHeaders(of request: HTTPRequest) throws {
-        listedHeaders = nil
-        curl_slist_free_all(headerList.take())
+        forgetHeaders()
         for field in request.headers where !field.isFraming {
             if field.name.equalsIgnoringCase("Accept-Encoding"), field.value.trimmed.equalsIgnoringCase("identity") {
                 stopDecoding()

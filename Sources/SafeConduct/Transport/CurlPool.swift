@@ -34,6 +34,8 @@ final class CurlPool {
 
     func takeHandle() throws -> CurlHandle { try idle.popLast() ?? CurlHandle(settings) }
 
+    func forgetHeaders() { for handle in idle { handle.forgetHeaders() } }
+
     func recycle(_ handle: CurlHandle) {
         handle.forgetTransfer()
         if idle.count < 128 { idle.append(handle) }

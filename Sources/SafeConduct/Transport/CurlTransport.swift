@@ -181,8 +181,10 @@ final class CurlLoop: @unchecked Sendable {
         open(host, at: transfer.exchange.request.origin)
     }
 
+    /// Runs at most a minute after any transfer has started, and for as long as one runs.
     private func checkTimers() {
         nextCheck = .infinity
+        for pool in pools.values { pool.forgetHeaders() }
         for transfer in Array(running.values) {
             do {
                 let next = try transfer.exchange.checkTime()

@@ -25,7 +25,7 @@ struct HeadParser {
         if let colon = text.firstIndex(of: UInt8(ascii: ":")) {
             let (name, value) = (Self.string(Self.trim(text[..<colon])), Self.trim(text[(colon + 1)...]))
             field = (
-                name, name.equalsIgnoringCase("Location") ? PercentEncoding.beyondASCII(value) : Self.string(value)
+                name, name.equalsIgnoringCase("Location") ? Self.location(value) : Self.string(value)
             )
         }
         guard text.isEmpty else { return nil }
@@ -38,6 +38,11 @@ struct HeadParser {
         while start < end, bytes[start] <= 32 { start += 1 }
         while start < end, bytes[end - 1] <= 32 { end -= 1 }
         return UnsafeRawBufferPointer(rebasing: bytes[start..<end])
+    }
+
+    /// A URL in another encoding than UTF-8 keeps its bytes.
+    private static func location(_ bytes: UnsafeRawBufferPointer) -> String {
+        String(validating: bytes, as: UTF8.self) ?? PercentEncoding.beyondASCII(bytes)
     }
 
     private static func string(_ bytes: UnsafeRawBufferPointer) -> String {

@@ -30,7 +30,7 @@ extension Provider {
             granted.isEmpty ? old?.attributes[Attribute.scope] ?? grant.scopes.joined(separator: " ") : granted
         token.attributes[Attribute.key] = key?.bytes.base64URL
         try grant.store(in: &token)
-        try settings?.readTokenReply?(fields, &token)
+        settings?.readTokenReply?(fields, &token)
         return token
     }
 

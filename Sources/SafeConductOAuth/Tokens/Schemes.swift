@@ -2,11 +2,13 @@ import Foundation
 import SafeConduct
 
 /// Renews and revokes users' tokens, each at the provider that issued it.
-struct UserScheme: TokenScheme {
+final class UserScheme: TokenScheme {
     let name = "oauth"
     /// The provider of new sign-ins.
     let settings: OAuth?
     let memory = ProviderMemory()
+
+    init(settings: OAuth?) { self.settings = settings }
 
     func renew(_ token: Token?, context: TokenContext) async throws -> Token? {
         guard let token, var provider = try Provider(of: token, context: context, scheme: self) else { return nil }
@@ -42,9 +44,11 @@ struct UserScheme: TokenScheme {
 }
 
 /// Fetches the app's own token.
-struct AppScheme: TokenScheme {
+final class AppScheme: TokenScheme {
     let settings: OAuth
     let memory = ProviderMemory()
+
+    init(settings: OAuth) { self.settings = settings }
 
     /// Holds all that decides what the token is good for, so that a stored one is never used with other settings.
     var name: String {

@@ -13,7 +13,7 @@ final class BareCurl: @unchecked Sendable {
         var body = Data()
     }
 
-    private typealias Caller = CheckedContinuation<Reply, any Error>
+    private typealias Caller = UnsafeContinuation<Reply, any Error>
 
     private final class Handle {
         let easy = curl_easy_init()
@@ -43,7 +43,7 @@ final class BareCurl: @unchecked Sendable {
 
     func fetch(from folder: String) -> Bench.Call {
         { [self] number in
-            let reply = try await withCheckedThrowingContinuation { caller in
+            let reply = try await withUnsafeThrowingContinuation { caller in
                 let wasEmpty = lock.withLock {
                     queue.append(("\(folder)/\(number)", caller))
                     return queue.count == 1

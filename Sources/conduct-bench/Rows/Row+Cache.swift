@@ -3,14 +3,14 @@ import Foundation
 import SafeConduct
 
 extension Row {
-    /// More entries than the default memory limit holds, so that reading them in a circle always goes to the disk.
+    /// The hits of one sample, and the entries of a small cache.
     private static let circle = 10_000
 
     static let hits = Row(name: "hits", work: "Cache hit, decoded, from memory and from disk") { bench in
         let (client, body) = (try await bench.site.signedIn("hits"), try await sampleBody(bench))
         try client.cache.removeAll()
         for number in 0..<circle { try await client.document("fresh/\(number)", from: .network) }
-        let (near, far) = (try bench.site.client("hits"), try bench.site.client("hits"))
+        let (near, far) = (try bench.site.client("hits"), try bench.site.client("hits", readsFromDisk: true))
         let times = try await bench.inTurns(
             "µs",
             [
@@ -52,7 +52,8 @@ extension Row {
 
         init(_ bench: Bench, _ storage: String, count: Int) async throws {
             (site, self.storage, self.count) = (bench.site, storage, count)
-            (client, body) = (try await site.signedIn(storage), try await sampleBody(bench))
+            _ = try await site.signedIn(storage)
+            (client, body) = (try site.client(storage, readsFromDisk: true), try await sampleBody(bench))
             for number in try client.cache.usage.count..<count { try put(at: url(of: number)) }
             guard try client.cache.usage.count == count else { throw Fault("The cache did not keep \(count) entries.") }
         }

@@ -73,7 +73,7 @@ struct ServiceRuleTests {
         }.signIn(.grant("credentials", fields: ["email": "a@b.example"]))
         #expect(try await account.token().expiresAt == Date(rfc3339: "2031-07-05T07:08:09Z"))
         try await account.callAPI()
-        #expect(try await "\(account.signOut())" == "revoked")
+        #expect(try await account.signOut().isRevoked)
         #expect(
             fake.transport.requests.map(\.url.absoluteString) == [
                 "https://api.example/token?grant_type=credentials&email=a%40b.example&scope=a%20b&client_id=app",

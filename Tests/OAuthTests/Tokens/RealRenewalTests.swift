@@ -26,7 +26,7 @@ import Testing
         let account = try await client.signIn(.password(user: "alice", password: #require(server.users["alice"])))
         let token = try account.route().storedToken()
         #expect(try await server.status(for: token) == 200)
-        #expect(try await "\(account.signOut())" == "revoked")
+        #expect(try await account.signOut().isRevoked)
         #expect(try await server.status(for: token) == 401)
 
         // The refresh token is dead too, which Glewlwyd says with an empty 400.

@@ -124,11 +124,12 @@ struct RenewalTests {
 
     @Test func revocationSaysWhatHappened() async throws {
         fake.on("/revoke", HTTPResponse(status: 200), .json(#"{"error":"unsupported_token_type"}"#, status: 400))
-        #expect(try await "\(fake.signIn().signOut())" == "revoked")
+        #expect(try await fake.signIn().signOut().isRevoked)
         #expect(fake.requests("/revoke").map { $0.form?["token"] } == ["rt1", "at1"])
-        #expect(try await "\(fake.signIn().signOut())".hasPrefix("failed"))
+        #expect(try await fake.signIn().signOut().error != nil)
         fake.publishMetadata(["revocation_endpoint": NSNull()])
-        #expect(try await "\(fake.signIn().signOut())" == "notOffered")
+        let notOffered = try await fake.signIn().signOut()
+        #expect(!notOffered.isRevoked && notOffered.error == nil)
     }
 }
 

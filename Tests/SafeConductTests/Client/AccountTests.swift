@@ -134,11 +134,24 @@ struct AccountTests {
         try await eventually { waiting.current == 0 }
     }
 
-    @Test func aSignOutEndsEveryCallerOfASharedRead() async throws {
+    @Test func aMiddlewaresOwnRequestsGoOnAfterAllCallsWereCancelled() async throws {
+        struct Rebuilding: Middleware {
+            func send(_ request: HTTPRequest, next: any Transport) async throws -> HTTPResponse {
+                try await next.send(HTTPRequest(request.method, url: request.url))
+            }
+        }
+        let rig = try Rig(configure: { $0.callMiddleware = [Rebuilding()] })
+        try await rig.client.send(Endpoint<Void>.get("a"))
+        rig.client.cancelAllCalls()
+        for method in [HTTPMethod.get, .post] { try await rig.client.send(Endpoint<Void>(method, "a")) }
+        #expect(rig.sent.count == 3)
+    }
+
+    @Test(.timeLimit(.minutes(3))) func aSignOutEndsEveryCallerOfASharedRead() async throws {
         let rig = try Rig(answer: { _ in try await Promise<HTTPResponse>().value })
         let account = try await rig.client.signIn(.token(Token("a")))
         let events = rig.client.diagnostics
-        let calls = (0..<2).map { _ in Task { try await account.send(me) } }
+        let calls = (0..<2).map { _ in Task { try await account.send(Endpoint<Void>.get("me")) } }
         _ = await events.first { $0.message.hasPrefix("Sharing") }
         try await eventually { rig.sent.count == 1 }
         try await account.signOut()
