@@ -45,6 +45,9 @@ extension APIError {
         if let advice = message.firstRange(of: "Stop at it with") {
             error.message = message[..<advice.lowerBound] + "Pass --no-follow -i to see it."
         }
+        for start in [" Raise `Limits.", " If it is no loop"] {
+            if let advice = error.message.firstRange(of: start) { error.message.removeSubrange(advice.lowerBound...) }
+        }
         for (setting, option) in [
             "device": "device", "authorization": "authorize", "token": "token", "revocation": "revoke",
         ] {

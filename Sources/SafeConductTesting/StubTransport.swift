@@ -28,7 +28,9 @@ public final class StubTransport: Transport {
         recorded.withLock { $0.append(request) }
         let response = try await answer(request)
         let limit = request.options.limits.bodySize
-        if !request.options.streamsResponse, response.body.length ?? 0 > limit { throw Limits.bodyTooLarge(limit) }
+        if !request.options.streamsResponse, response.body.length ?? 0 > limit {
+            throw Limits.bodyTooLarge(limit, isTokenCall: request.options.isTokenCall)
+        }
         return response
     }
 }

@@ -12,10 +12,19 @@ struct SimulationTests {
     func thePromisesHoldInEverySchedule() async throws {
         let count = ProcessInfo.processInfo.environment["SCHEDULES"].flatMap(UInt64.init) ?? 1000
         var (refreshes, excused, answers) = (0, 0, 0)
+        // A deadlock cannot be cancelled, so a thread of its own watches for one.
+        let running = Locked<(seed: UInt64, since: ContinuousClock.Instant)?>((0, .now))
+        Thread.detachNewThread {
+            while let (seed, since) = running.current {
+                precondition(since.duration(to: .now) < .seconds(300), "schedule \(seed) hangs")
+                Thread.sleep(forTimeInterval: 1)
+            }
+        }
+        defer { running.withLock { $0 = nil } }
         for seed in 0..<count {
             let world = try World(seed: seed)
-            let hang = APIError(.timedOut, "schedule \(seed) hangs")
-            try await SystemClock().limiting(to: .seconds(120), orThrow: hang) { try await world.run() }
+            running.withLock { $0 = (seed, .now) }
+            try await world.run()
             let faults = world.faults.current
             try #require(faults.isEmpty, "schedule \(seed): \(faults)")
             refreshes += world.service.spent.count

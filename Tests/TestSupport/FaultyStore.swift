@@ -9,6 +9,8 @@ package final class FaultyStore: CredentialStore {
     package let failsWrites = Locked(false)
     /// Told what stays stored when a write is refused.
     package let onRefusedWrite = Locked<@Sendable (Data?) -> Void>({ _ in })
+    /// Told the key of each item that is about to be written or removed.
+    package let onChange = Locked<@Sendable (String) -> Void>({ _ in })
     package let items = Locked<[String: Data]>([:])
 
     package init() {}
@@ -23,6 +25,7 @@ package final class FaultyStore: CredentialStore {
     package func removeAll() throws { try change("") { $0 = [:] } }
 
     private func change(_ key: String, _ body: (inout [String: Data]) -> Void) throws {
+        onChange.current(key)
         guard failsWrites.current else { return items.withLock(body) }
         onRefusedWrite.current(items.current[key])
         throw Fault()

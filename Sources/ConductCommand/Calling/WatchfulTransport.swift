@@ -23,8 +23,15 @@ struct WatchfulTransport: Transport {
             throw APIError(Self.endless, "HTTP 200, streaming", response: response)
         }
         let (limit, total) = (request.options.limits.bodySize, response.headers.statedLength)
+        // The transport takes this for a stream, and lets it last for ever.
+        let end = ContinuousClock.now + request.options.limits.replyTime
         var data = Data()
         for try await chunk in response.body {
+            guard .now < end else {
+                throw APIError(
+                    .timedOut,
+                    "\(request.origin) is sending its reply too slowly. Pass a longer --timeout, -o FILE or --stream.")
+            }
             guard max(Int64(data.count + chunk.count), total ?? 0) <= limit else {
                 throw APIError(
                     .limitExceeded,

@@ -44,7 +44,10 @@ private struct CallCommand: Sendable {
         client = try open.client { [line, progress] configuration in
             configuration.transport = WatchfulTransport(base: configuration.transport, progress: progress)
             if !line.withheld.isEmpty { configuration.attemptMiddleware.append(Withholding(names: line.withheld)) }
-            if let timeout = line.timeout { configuration.limits.idleTime = timeout }
+            // The deadline must be what ends the call, so that it is not tried again.
+            if let timeout = line.timeout {
+                (configuration.limits.idleTime, configuration.limits.replyTime) = (timeout, timeout * 2)
+            }
         }
         caller = try client.caller(for: arguments)
     }

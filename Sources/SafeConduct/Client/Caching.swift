@@ -57,6 +57,10 @@ package final class Caching: Sendable {
         }
     }
 
+    func empty(accountID: String) {
+        cache.attempt("erase an account's entries") { try partition(for: accountID).removeAll() }
+    }
+
     /// Called after the account has left the list, whichever process took it off.
     func erase(accountID: String) {
         let partition = partitions.withLock { $0.removeValue(forKey: accountID) }

@@ -28,7 +28,7 @@ extension Roster {
         }
     }
 
-    /// Removes an account's secrets and then its place in the list, and returns its server and its token.
+    /// Removes an account's secrets, its cache and then its place in the list, and returns its server and its token.
     private func erase(_ id: String, of session: Session) throws -> (Home?, TokenRecord?) {
         try update { index, save in
             let (home, slot) = (index[id]?.home, session.renewal?.slot)
@@ -37,6 +37,8 @@ extension Roster {
             _ = try session.jar?.stored.reloadIgnoringDamage()
             try session.jar?.stored.save(nil)
             try slot?.overwrite(with: nil)
+            // Nothing would ever erase the cache of an account that a kill left unlisted.
+            environment.caching.empty(accountID: id)
             index[id] = nil
             do {
                 try save(index)

@@ -63,7 +63,7 @@ package final class CookieJar: Sendable {
         guard !fields.isEmpty else { return }
         let now = clock.now
         try add(
-            fields.filter { $0.utf8.count <= limits.cookieSize }.compactMap {
+            fields.filter { $0.utf8.count <= limits.cookieSize }.suffix(max(limits.cookieCount, 0)).compactMap {
                 Cookie(field: $0, from: address, now: now)
             })
     }

@@ -66,7 +66,9 @@ public struct HTTPBody: Sendable {
     public func collect(upTo limit: Int) async throws -> Data {
         var whole = Data()
         for try await chunk in self {
-            guard chunk.count <= limit - whole.count else { throw Limits.bodyTooLarge(limit) }
+            guard chunk.count <= limit - whole.count else {
+                throw APIError(.limitExceeded, "The body is over \(limit) bytes.")
+            }
             whole += chunk
         }
         return whole

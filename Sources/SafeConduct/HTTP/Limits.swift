@@ -26,7 +26,10 @@ public struct Limits: Sendable {
     /// Creates the default limits.
     public init() {}
 
-    package static func bodyTooLarge(_ limit: Int) -> APIError {
-        APIError(.limitExceeded, "The body is over \(limit) bytes. Download or stream it, or raise the limit.")
+    package static func bodyTooLarge(_ limit: Int, isTokenCall: Bool = false) -> APIError {
+        let advice =
+            isTokenCall
+            ? "Raise `Limits.tokenReplySize` if that is meant." : "Download or stream it, or raise `Limits.bodySize`."
+        return APIError(.limitExceeded, "The body is over \(limit) bytes. \(advice)")
     }
 }

@@ -45,7 +45,8 @@ package struct RedirectStage: Middleware {
             hops += 1
             guard hops <= request.options.limits.redirects else {
                 throw APIError(
-                    .limitExceeded, "Gave up after \(hops - 1) redirects, at \(request.address). It may be a loop.",
+                    .limitExceeded,
+                    "Gave up after \(hops - 1) redirects, at \(request.address). If it is no loop, raise `Limits.redirects`.",
                     response: response)
             }
             request = try hop(from: request, to: location, after: response)

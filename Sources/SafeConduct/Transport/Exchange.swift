@@ -53,7 +53,8 @@ final class Exchange {
         guard headerSize <= limit else {
             throw APIError(
                 .limitExceeded,
-                "The headers from \(request.origin) are over \(limit) bytes. Raise the limit if need be.")
+                "The headers from \(request.origin) are over \(limit) bytes. Raise `Limits.headerSize` if that is meant."
+            )
         }
     }
 
@@ -77,7 +78,9 @@ final class Exchange {
     func receive(_ bytes: UnsafeRawBufferPointer) throws {
         timer.noteActivity()
         let limit = sizeLimits.body
-        guard stream != nil || bytes.count <= limit - body.count else { throw Limits.bodyTooLarge(limit) }
+        guard stream != nil || bytes.count <= limit - body.count else {
+            throw Limits.bodyTooLarge(limit, isTokenCall: request.options.isTokenCall)
+        }
         if stream != nil, body.isEmpty, bytes.count >= 8 << 10 { body.reserveCapacity(Self.chunkSize) }
         let chunk = bytes.assumingMemoryBound(to: UInt8.self)
         if stream == nil, body.isEmpty { body = Data(buffer: chunk) } else { body.append(chunk) }

@@ -8,13 +8,14 @@ import Testing
 
 /// Opens what each released format version wrote, as kept in `Tests/Samples`.
 struct FormatTests {
-    private static let versions = [1]
+    static let versions = [1]
     private static let samples = URL(fileURLWithPath: #filePath + "/../../../Samples").standardized
-    private static let destination = ProcessInfo.processInfo.environment["WRITE_SAMPLES"]
+    static let destination = ProcessInfo.processInfo.environment["WRITE_SAMPLES"]
+    private static let device = String(repeating: "ab", count: 20)
     private static let large = String(repeating: "large ", count: 6000)
 
     /// A copy, since opening may change it.
-    private func sample(_ version: Int) throws -> TemporaryFolder {
+    static func sample(_ version: Int) throws -> TemporaryFolder {
         let (folder, source) = (try TemporaryFolder(), Self.samples.appendingPathComponent("\(version)"))
         for name in try FileManager.default.contentsOfDirectory(atPath: source.path) {
             try FileManager.default.copyItem(at: source.appendingPathComponent(name), to: folder.file(name))
@@ -45,7 +46,7 @@ struct FormatTests {
     }
 
     @Test(arguments: versions) func accountsTokensAndCookiesOpen(version: Int) async throws {
-        let (folder, clock) = (try sample(version), ManualClock())
+        let (folder, clock) = (try Self.sample(version), ManualClock())
         let stub = StubTransport { _ in .json(#"{"access_token": "at2"}"#) }
         let account = try #require(try client(in: folder.url, stub, clock: clock).activeAccount)
         #expect(account.name == "work" && account.identity?.id == "42" && account.server.attributes == ["edition": "9"])
@@ -60,7 +61,7 @@ struct FormatTests {
     }
 
     @Test(arguments: versions) func theCacheOpens(version: Int) async throws {
-        let folder = try sample(version)
+        let folder = try Self.sample(version)
         let client = try client(in: folder.url, StubTransport { _ in HTTPResponse(status: 500) })
         for (path, text) in ["small": "small", "large": Self.large, "pinned": "pinned"] {
             #expect(try await client.send(Endpoint<String>.get("\(path)"), cache: .offline) == text)
@@ -69,7 +70,7 @@ struct FormatTests {
     }
 
     @Test(arguments: versions) func aPartialDownloadResumes(version: Int) async throws {
-        let folder = try sample(version)
+        let folder = try Self.sample(version)
         let stub = StubTransport { _ in
             .json("def", status: 206, headers: ["ETag": "\"1\"", "Content-Range": "bytes 3-5/6"])
         }
@@ -78,7 +79,7 @@ struct FormatTests {
     }
 
     @Test(arguments: versions) @MainActor func theGatesRecordOpens(version: Int) async throws {
-        let folder = try sample(version)
+        let folder = try Self.sample(version)
         let gate = try gate(in: folder.url, StubTransport { _ in HTTPResponse(status: 500) })
         try await gate.check(with: nil)
         #expect(gate.isValidated && gate.publicIdentifier == "tester@example.com")
@@ -87,12 +88,22 @@ struct FormatTests {
 
     @Test(.enabled(if: RealServers.areSupported), arguments: versions)
     func theCommandsStateOpens(version: Int) async throws {
-        let folder = try sample(version)
+        let folder = try Self.sample(version)
         let conduct = try Conduct().with("CONDUCT_HOME", folder.file("conduct").path)
         #expect(try await conduct.output("token", "notes") == "sample-token\n")
         #expect(try await conduct.output("services").contains("https://api.example/v1"))
         let testers = try await Self.gateCommand(["tester", "list", Self.gateApp(in: folder.url)], in: folder.url)
-        #expect(testers.contains("tester@example.com"))
+        #expect(testers.contains("tester@example.com") && testers.contains(Self.device))
+
+        let server = try Subprocess(
+            Subprocess.product("conduct-gate"), ["serve", "--db", "gate.db", "--listen", "127.0.0.1:0"],
+            directory: folder.url)
+        let words = try await [
+            "gate", server.firstLine(), Self.gateApp(in: folder.url), "--type", "user", "--user", "tester@example.com",
+        ]
+        try await conduct.with("CONDUCT_PASSWORD", "sample-password").run(words).checked()
+        server.signal(SIGTERM)
+        try await server.wait()
         withExtendedLifetime(folder) {}
     }
 
@@ -159,5 +170,7 @@ struct FormatTests {
         try await conduct.output("login", "notes", "--flow", "token", input: "sample-token")
         try await Self.gateCommand(["app", "add", "Notes"], in: folder)
         try await Self.gateCommand(["tester", "add", Self.gateApp(in: folder), "tester@example.com"], in: folder)
+        try await Self.gateCommand(
+            ["device", "add", Self.gateApp(in: folder), "tester@example.com", Self.device], in: folder)
     }
 }

@@ -1,7 +1,11 @@
 import EmbeddedServer
 import Foundation
+import SafeConduct
+import SafeConductTesting
 import TestSupport
 import Testing
+
+@testable import ConductCommand
 
 /// Servers that send without end, against the program under a cap on its memory and its processor time.
 @Suite(.serialized, .enabled(if: RealServers.areSupported))
@@ -39,7 +43,7 @@ struct LimitTests {
         try await capped("call api a") { _ in .redirect(to: "/\(UUID())") }.expect(1, saying: "20 redirects")
     }
 
-    @Test func jsonThatNestsAMillionDeepIsRefused() async throws {
+    @Test func pagesThatNestAMillionDeepAreRefused() async throws {
         let deep = String(repeating: "[", count: 1_000_000) + String(repeating: "]", count: 1_000_000)
         try await capped("call api a --all") { _ in .json(deep) }.expect(1, saying: "not a list")
     }
@@ -47,5 +51,21 @@ struct LimitTests {
     @Test func aServerThatDripsMeetsTheDeadline() async throws {
         let drips = AsyncStream<Data> { (try? await Task.sleep(for: .milliseconds(50))).map { Data([32]) } }
         try await capped("call api a --timeout 1s") { _ in .stream(drips) }.expect(4, saying: "deadline")
+    }
+
+    @Test func aServerThatDripsMeetsTheReplyTimeWithNoDeadline() async throws {
+        let drips = AsyncStream<Data> { (try? await Task.sleep(for: .milliseconds(20))).map { Data([32]) } }
+        let stub = StubTransport { _ in HTTPResponse(status: 200, body: HTTPBody(drips)) }
+        var request = try HTTPRequest(url: #require(URL(string: "https://api.example")))
+        request.options.limits.replyTime = .milliseconds(100)
+        let result = await Result.of { try await WatchfulTransport(base: stub, progress: nil).send(request) }
+        let error = #expect(throws: APIError.self) { try result.get() }
+        #expect(error?.code == .timedOut)
+    }
+
+    @Test func theLibrarysOwnLimitsHoldUnderTheCap() async throws {
+        let script = #"ulimit -d 400000 -t 60 && exec "$0" --testing-library swift-testing --filter EndlessInputTests"#
+        let result = try await Subprocess.run("bash", ["-c", script, CommandLine.arguments[0]]).checked()
+        #expect((result.stdout + result.stderr).contains("Suite EndlessInputTests passed"), "\(result)")
     }
 }

@@ -86,4 +86,23 @@ struct AccountBoundaryTests {
         #expect(try await client("A").response(for: me).source == .cache)
         withExtendedLifetime(folder) {}
     }
+
+    @Test func theCacheIsGoneBeforeItsAccountLeavesTheList() async throws {
+        let (folder, store, onDisk) = (try TemporaryFolder(), FaultyStore(), Locked<[Bool]>([]))
+        let rig = try Rig(storage: .folder(folder.url, store: store))
+        let account = try await rig.client.signIn(.token(Token("t")))
+        try await account.send(call, cache: .pinned)
+        store.onChange.withLock { [path = folder.url] in
+            $0 = { key in
+                let files = FileManager.default.subpaths(atPath: path.path) ?? []
+                if key != "cookies." + account.id {
+                    onDisk.withLock { $0.append(files.contains { $0.hasSuffix("index.sqlite") }) }
+                }
+            }
+        }
+        try await account.signOut()
+        // As the token goes, and as the list does.
+        #expect(onDisk.current == [true, false])
+        withExtendedLifetime(folder) {}
+    }
 }
