@@ -30,9 +30,13 @@ struct Bench: Sendable {
     func scaled(_ count: Int) -> Int { isQuick ? count / 10 : count }
 
     /// Samples the contenders in turns, after one round to warm up. Each round starts with another of them.
-    func inTurns(_ unit: String, _ contenders: KeyValuePairs<String, Contender>) async throws -> [Series] {
+    ///
+    /// A machine's speed drifts, so work that can be cut short takes `turns` samples for each of the run's rounds.
+    func inTurns(_ unit: String, turns: Int = 1, _ contenders: KeyValuePairs<String, Contender>) async throws
+        -> [Series]
+    {
         var samples = contenders.map { _ in [Double]() }
-        for round in 0...rounds {
+        for round in 0...rounds * turns {
             for turn in contenders.indices {
                 let index = (round + turn) % contenders.count
                 let sample = try await contenders[index].value()
@@ -42,10 +46,10 @@ struct Bench: Sendable {
         return zip(contenders, samples).map { Series($0.key, unit: unit, samples: $1) }
     }
 
-    /// The calls a second that `width` tasks make, each one after another, for a second.
+    /// The calls a second that `width` tasks make, each one after another, for a fifth of a second.
     func rate(width: Int, _ call: @escaping Call) async throws -> Double {
         let start = ContinuousClock.now
-        let end = start + .milliseconds(isQuick ? 200 : 1000)
+        let end = start + .milliseconds(isQuick ? 40 : 200)
         let count = try await Self.repeatedly(width: width, while: { _ in .now < end }, call)
         return Double(count) / start.secondsAgo
     }

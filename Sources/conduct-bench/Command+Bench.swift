@@ -44,7 +44,7 @@ extension Option {
     static let job = Option(
         "job", value: "JOB", completion: .choices(Job.allCases.map(\.rawValue)),
         help: "Do one job, as the child process of a row")
-    fileprivate static let rounds = Option("rounds", value: "N", help: "The samples of each series (default: 5)")
+    fileprivate static let rounds = Option("rounds", value: "N", help: "The rounds of each row (default: 5)")
     fileprivate static let json = Option(
         "json", value: "FILE", completion: .file, help: "Write the JSON here, in place of after the table")
 

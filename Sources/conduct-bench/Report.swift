@@ -7,19 +7,24 @@ struct Series: Encodable, Sendable {
     let unit: String
     let samples: [Double]
     let median: Double
-    /// From the least sample to the greatest, as a fraction of the median.
+    /// The range of the middle half of the samples, as a fraction of the median.
     let spread: Double
 
     init(_ name: String, unit: String, samples: [Double]) {
         let sorted = samples.sorted()
         (self.name, self.unit, self.samples) = (name, unit, samples)
-        median = (sorted[(sorted.count - 1) / 2] + sorted[sorted.count / 2]) / 2
-        spread = median == 0 ? 0 : (sorted[sorted.count - 1] - sorted[0]) / median
+        median = Self.median(of: samples)
+        spread = median == 0 ? 0 : (sorted[sorted.count - 1 - sorted.count / 4] - sorted[sorted.count / 4]) / median
     }
 
-    /// The ratio of this median to another, held against a target.
+    private static func median(of values: [Double]) -> Double {
+        let sorted = values.sorted()
+        return (sorted[(sorted.count - 1) / 2] + sorted[sorted.count / 2]) / 2
+    }
+
+    /// The median of the ratios of samples from the same round, held against a target.
     func over(_ other: Series, _ target: Check.Target?) -> Check {
-        Check("\(name) / \(other.name)", median / other.median, target)
+        Check("\(name) / \(other.name)", Self.median(of: zip(samples, other.samples).map { $0 / $1 }), target)
     }
 
     /// The greatest sample, held against a limit.
@@ -92,7 +97,7 @@ struct Report: Encodable {
 
     var summary: String {
         let verdicts = rows.flatMap(\.checks).compactMap(\.isMet)
-        return "\(verdicts.count { $0 }) of \(verdicts.count) targets met. Medians of \(rounds), on \(cores) cores of "
+        return "\(verdicts.count { $0 }) of \(verdicts.count) targets met. \(rounds) rounds, on \(cores) cores of "
             + processor + (isQuick ? ". This was a quick run, with less work than the rows say." : ".")
     }
 

@@ -12,7 +12,7 @@ extension Row {
         for number in 0..<circle { try await client.document("fresh/\(number)", from: .network) }
         let (near, far) = (try bench.site.client("hits"), try bench.site.client("hits", readsFromDisk: true))
         let times = try await bench.inTurns(
-            "µs",
+            "µs", turns: 3,
             [
                 "from memory": { try await hit(near) { $0 % 100 } },
                 "from disk": { try await hit(far) { $0 } },

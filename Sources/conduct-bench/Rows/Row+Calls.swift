@@ -15,7 +15,7 @@ extension Row {
         let ours = try await bench.site.signedIn("secure", isSecure: true).fetch()
         let bare = BareCurl(bench.site).fetch(from: bench.site.secure + "/items")
         let rates = try await bench.inTurns(
-            "calls/s",
+            "calls/s", turns: 5,
             [
                 "SafeConduct": { try await bench.rate(width: 32, ours) },
                 "bare libcurl": { try await bench.rate(width: 32, bare) },
@@ -32,7 +32,7 @@ extension Row {
         let many = try await bench.site.signedIn("many", accounts: bench.scaled(1000)).fetch()
         let one = try await bench.site.signedIn("one").fetch()
         let times = try await bench.inTurns(
-            "µs",
+            "µs", turns: 5,
             [
                 "many accounts": { try await 1e6 / bench.rate(width: 1, many) },
                 "one account": { try await 1e6 / bench.rate(width: 1, one) },
@@ -48,7 +48,7 @@ extension Row {
                 environment: ["CONDUCT_HOME=\(site.folder)/conduct", "CONDUCT_STORE=file", "CONDUCT_PASSWORD=password"])
         }
         func milliseconds(_ program: (_ path: String) -> Program) throws -> Double {
-            let times = try (0..<bench.scaled(100)).map { _ in
+            let times = try (0..<bench.scaled(20)).map { _ in
                 let (output, seconds) = try program("items/\(UInt32.random(in: 0 ... .max))").run()
                 try Document.check(output)
                 return seconds * 1000
@@ -59,7 +59,7 @@ extension Row {
         try conduct("add", "bench", site.plain, "--token-url", site.plain + "/token", "--client-id", "bench").run()
         try conduct("login", "bench", "--user", "user").run()
         let times = try await bench.inTurns(
-            "ms",
+            "ms", turns: 5,
             [
                 "conduct": { try milliseconds { conduct("call", "bench", $0) } },
                 "curl": { try milliseconds { site.curl($0) } },
@@ -77,7 +77,7 @@ extension Row {
         let session = bench.site.fetchByURLSession(folder, width: width)
         let bare = BareCurl(bench.site).fetch(from: "\(bench.site.plain)/\(folder)")
         let rates = try await bench.inTurns(
-            "calls/s",
+            "calls/s", turns: 5,
             [
                 "SafeConduct": { try await bench.rate(width: width, ours) },
                 "URLSession": { try await bench.rate(width: width, session) },
