@@ -35,7 +35,7 @@ struct CacheControl: Sendable {
         var seconds: TimeInterval {
             argument.flatMap { Self.seconds($0.first == "\"" && $0.last == "\"" ? $0.dropFirst().dropLast() : $0) } ?? 0
         }
-        switch name.lowercased() {
+        switch String(name).lowercased() {
         case "max-age": maxAge = maxAge ?? seconds
         case "no-store": noStore = true
         case "no-cache": noCache = true
@@ -60,6 +60,10 @@ struct CacheControl: Sendable {
 
     /// The members of a comma-separated field, without the spaces round them. A quoted comma separates nothing.
     static func members(of text: String) -> [Substring] {
+        // Most fields have one member, and no space.
+        if text.withBytes({ !$0.isEmpty && $0.allSatisfy { $0 > 32 && $0 != UInt8(ascii: ",") } }) {
+            return [text[...]]
+        }
         var (isQuoted, isEscaped) = (false, false)
         let parts = text[...].utf8.split { byte in
             defer { isEscaped = isQuoted && !isEscaped && byte == UInt8(ascii: "\\") }

@@ -2,14 +2,34 @@ import Foundation
 
 /// A stored response.
 struct CacheEntry: Sendable {
-    var status: Int
-    var headers: HTTPHeaders
-    var body: Data
+    /// What the server said. It is one reference, as a struct that holds Foundation's values is slow to copy.
+    private final class Answer: Sendable {
+        let status: Int
+        let headers: HTTPHeaders
+        let body: Data
+        let isSuccess: Bool
+        let control: CacheControl
+        let freshness: Freshness
+        let variant: Variant
+
+        init(
+            status: Int, headers: HTTPHeaders, body: Data, isSuccess: Bool, control: CacheControl, freshness: Freshness,
+            variant: Variant
+        ) {
+            (self.status, self.headers, self.body, self.isSuccess) = (status, headers, body, isSuccess)
+            (self.control, self.freshness, self.variant) = (control, freshness, variant)
+        }
+    }
+
+    private let answer: Answer
+    var status: Int { answer.status }
+    var headers: HTTPHeaders { answer.headers }
+    var body: Data { answer.body }
     /// Whether the service called it a success.
-    var isSuccess: Bool
-    var control: CacheControl
-    var freshness: Freshness
-    var variant: Variant
+    var isSuccess: Bool { answer.isSuccess }
+    var control: CacheControl { answer.control }
+    var freshness: Freshness { answer.freshness }
+    var variant: Variant { answer.variant }
     /// The lifetime that the app set, which overrules the headers.
     var appLifetime: TimeInterval?
     var labels: [String] = []
@@ -73,7 +93,7 @@ extension CacheEntry {
             return name == "age" || Self.passingFields.contains(name) || listed.contains(name[...])
                 || StraySecrets.isCredential(responseField: name) || field.value.utf8.contains(10)
         }
-        self.init(
+        answer = Answer(
             status: response.status, headers: headers, body: body, isSuccess: response.verdict.isSuccess,
             control: control,
             freshness: Freshness(
@@ -131,14 +151,15 @@ extension CacheEntry {
         var headers: HTTPHeaders = [:]
         headers.reserveCapacity(12)
         while !rest.isEmpty { headers.append(next(":"), next("\n")) }
-        self.init(
+        answer = Answer(
             status: status, headers: headers, body: record.body, isSuccess: success == 1,
             control: CacheControl(headers),
             freshness: Freshness(
                 received: Date(timeIntervalSince1970: Double(received) / 1000), initialAge: Double(initialAge) / 1000,
                 lifetime: Double(lifetime) / 1000),
-            variant: variant, appLifetime: appLifetime < 0 ? nil : Double(appLifetime) / 1000, labels: record.tags,
-            isPinned: record.isPinned, isOutdated: record.isOutdated)
+            variant: variant)
+        self.appLifetime = appLifetime < 0 ? nil : Double(appLifetime) / 1000
+        (labels, isPinned, isOutdated) = (record.tags, record.isPinned, record.isOutdated)
     }
 
     /// Whether a later release wrote the record.

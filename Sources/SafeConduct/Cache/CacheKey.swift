@@ -13,21 +13,21 @@ struct CacheKey: Equatable, Sendable {
     private let origin: String
     private let target: String
     /// All that sets the read apart from a plain GET of its address.
-    private let distinction: Data?
+    private let distinction: [UInt8]?
     /// The key's place among the change stamps. It is cheap to work out, and the same in every process.
     let slot: Int64
 
-    private init(partition: String, origin: String, target: String, distinction: Data?) {
+    private init(partition: String, origin: String, target: String, distinction: [UInt8]?) {
         (self.partition, self.origin, self.target, self.distinction) = (partition, origin, target, distinction)
         var hash = QuickHash()
         hash.add(partition)
         hash.add(origin)
         hash.add(target)
-        if let distinction { hash.add(distinction) }
+        distinction?.withUnsafeBytes { hash.add($0) }
         slot = Self.firstSlot + Int64(hash.value % Self.slotCount)
     }
 
-    init(_ address: Address, under base: Address?, in partition: String, distinction: Data? = nil) {
+    init(_ address: Address, under base: Address?, in partition: String, distinction: [UInt8]? = nil) {
         let relative = base.flatMap { Self.target(of: address, under: $0) }
         self.init(
             partition: partition, origin: relative == nil ? address.origin.description : "",
@@ -35,7 +35,7 @@ struct CacheKey: Equatable, Sendable {
     }
 
     /// What sets a read apart from a plain GET of its address, or nil if nothing does.
-    static func distinction(of request: HTTPRequest, body: Data) -> Data? {
+    static func distinction(of request: HTTPRequest, body: Data) -> [UInt8]? {
         let (credentials, options) = (StraySecrets.credentialFields(of: request), request.options)
         if request.method == .get, body.isEmpty, credentials.isEmpty, options.credentials == .available,
             !options.leftItsOrigin
@@ -46,7 +46,7 @@ struct CacheKey: Equatable, Sendable {
         let lines =
             ["\(request.method) \(needs) \(options.leftItsOrigin) \(request.headers.mediaType ?? "")"]
             + credentials.map { $0.name.lowercased() + ":" + $0.value }.sorted()
-        return Data((lines.joined(separator: "\n") + "\n\n").utf8) + body
+        return Array((lines.joined(separator: "\n") + "\n\n").utf8) + body
     }
 
     private static func target(of address: Address, under base: Address) -> String? {
@@ -78,9 +78,9 @@ struct CacheKey: Equatable, Sendable {
     static func label(ofTag tag: String) -> String { digest("tag " + tag) }
 
     /// 128 bits of SHA-256.
-    static func digest(_ text: String, _ more: Data? = nil) -> String {
+    static func digest(_ text: String, _ more: [UInt8]? = nil) -> String {
         var input = Data(utf8: text)
-        if let more { input += more }
+        if let more { input.append(contentsOf: more) }
         let halves = Digest.sha256(input).withUnsafeBytes {
             ($0.loadUnaligned(as: UInt64.self), $0.loadUnaligned(fromByteOffset: 8, as: UInt64.self))
         }

@@ -24,7 +24,7 @@ final class CachePartition: Sendable {
     }
 
     /// The key of a plain GET.
-    func key(of address: Address, home: Home?, distinction: Data? = nil) -> CacheKey {
+    func key(of address: Address, home: Home?, distinction: [UInt8]? = nil) -> CacheKey {
         // Only an account is tied to one server. Clients of several may share the partition that has none.
         CacheKey(address, under: isSignedIn == nil ? nil : home?.base, in: name, distinction: distinction)
     }

@@ -8,9 +8,11 @@ struct CacheStage: Middleware {
         let key: CacheKey
         let rules: CacheRules
         let start: WriteMarks.Moment
+        /// When the cache was consulted.
+        let date: Date
 
-        init(request: HTTPRequest, key: CacheKey, rules: CacheRules, start: WriteMarks.Moment) {
-            (self.request, self.key, self.rules, self.start) = (request, key, rules, start)
+        init(request: HTTPRequest, key: CacheKey, rules: CacheRules, start: WriteMarks.Moment, date: Date) {
+            (self.request, self.key, self.rules, self.start, self.date) = (request, key, rules, start, date)
         }
     }
 
@@ -19,9 +21,9 @@ struct CacheStage: Middleware {
         case answer(HTTPResponse)
         case bypass
         case write
-        case miss(Read, at: Date)
+        case miss(Read)
         /// Something is stored, but the server must be asked.
-        indirect case ask(Read, validating: CacheEntry?, at: Date)
+        indirect case ask(Read, validating: CacheEntry?)
     }
 
     let partition: CachePartition
@@ -35,8 +37,8 @@ struct CacheStage: Middleware {
         case .answer(let response): return response
         case .bypass: return try await Self.aged(next.send(request))
         case .write: return try await write(request, next: next)
-        case .miss(let read, let now): return try await recordIfWanted(next.send(request), for: read, sent: now)
-        case .ask(let read, let entry, let now): return try await fetch(read, validating: entry, at: now, next: next)
+        case .miss(let read): return try await recordIfWanted(next.send(request), for: read)
+        case .ask(let read, let entry): return try await fetch(read, validating: entry, next: next)
         }
     }
 
@@ -59,8 +61,8 @@ struct CacheStage: Middleware {
 
         let start = WriteMarks.now
         let stored = entry(for: key, request, thorough: isOffline || policy.wantsFallback)
-        let read = Read(request: request, key: key, rules: CacheRules(request, policy: policy), start: start)
         let now = cache.clock.now
+        let read = Read(request: request, key: key, rules: CacheRules(request, policy: policy), start: start, date: now)
         let plan = read.rules.plan(for: stored, at: now)
         if plan == .unavailable {
             report(request, "nothing suitable is stored")
@@ -70,7 +72,7 @@ struct CacheStage: Middleware {
         }
         guard let stored else {
             report(request, "nothing is stored, asking the server")
-            return .miss(read, at: now)
+            return .miss(read)
         }
         switch plan {
         case .serve(let source):
@@ -80,7 +82,7 @@ struct CacheStage: Middleware {
             return .answer(serve(stored, as: .stale, for: read, at: now))
         default:
             report(request, plan == .validate ? "asking whether the entry still holds" : "asking the server")
-            return .ask(read, validating: plan == .validate ? stored : nil, at: now)
+            return .ask(read, validating: plan == .validate ? stored : nil)
         }
     }
 
@@ -110,12 +112,12 @@ struct CacheStage: Middleware {
     }
 
     @inline(never)
-    private func fetch(_ read: Read, validating entry: CacheEntry?, at sent: Date, next: any Transport) async throws
+    private func fetch(_ read: Read, validating entry: CacheEntry?, next: any Transport) async throws
         -> HTTPResponse
     {
         let response: HTTPResponse
         do {
-            response = try await exchange(read, validating: entry, at: sent, next: next)
+            response = try await exchange(read, validating: entry, at: read.date, next: next)
         } catch let error as APIError where Self.isPassingFault(error) {
             guard let fallback = fallback(for: read) else { throw error }
             return fallback
@@ -134,7 +136,7 @@ struct CacheStage: Middleware {
     private func refreshInBackground(_ entry: CacheEntry, for read: Read, next: any Transport) {
         var request = read.request
         request.options.allowsPrompts = false
-        let quiet = Read(request: request, key: read.key, rules: read.rules, start: read.start)
+        let quiet = Read(request: request, key: read.key, rules: read.rules, start: read.start, date: read.date)
         partition.background.start(read.key.name + entry.variant.name) {
             do {
                 let validated = quiet.rules.canValidate(entry) ? entry : nil
@@ -154,10 +156,10 @@ struct CacheStage: Middleware {
     }
 
     @inline(never)
-    private func recordIfWanted(_ answer: HTTPResponse, for read: Read, sent: Date) -> HTTPResponse {
+    private func recordIfWanted(_ answer: HTTPResponse, for read: Read) -> HTTPResponse {
         let response = Self.aged(answer)
         return read.rules.outcome(of: response, replacing: nil) == .ignore
-            ? response : record(response, for: read, sent: sent)
+            ? response : record(response, for: read, sent: read.date)
     }
 
     /// Stores the server's answer if the rules allow, and returns it with its age.

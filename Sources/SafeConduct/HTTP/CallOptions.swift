@@ -29,7 +29,11 @@ package struct CallOptions: Sendable {
     package var onBytesSent: (@Sendable (Int64) -> Void)?
     package var limits = Limits()
     /// Set for each attempt, by its origin.
-    package var trust: Trust?
+    package var trust: Trust? {
+        get { boxedTrust?.value }
+        set { boxedTrust = newValue.map(CopyOnWrite.init) }
+    }
+    private var boxedTrust: CopyOnWrite<Trust>?
     /// Whether the transport should fill in the response's `metrics`.
     package var wantsMetrics = false
 

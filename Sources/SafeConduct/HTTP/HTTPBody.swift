@@ -6,7 +6,8 @@ public struct HTTPBody: Sendable {
     package typealias Reader = () async throws -> Data?
 
     package enum Content: Sendable {
-        case data(Data)
+        /// Boxed, so that a message's layout is fixed and it is quick to copy.
+        indirect case data(Data)
         case file(File)
         case stream(open: @Sendable () throws -> Reader)
     }

@@ -18,7 +18,9 @@ struct TransportFaultTests {
     }
 
     /// A server whose body never ends, and which counts the bytes that it has been asked for.
-    private func endlessServer(produced: Locked<Int>, onEnd: @escaping @Sendable () -> Void = {}) throws -> HTTPServer {
+    private func endlessServer(
+        produced: Locked<Int>, pause: Duration? = nil, onEnd: @escaping @Sendable () -> Void = {}
+    ) throws -> HTTPServer {
         final class Witness: Sendable {
             let onEnd: @Sendable () -> Void
             init(_ onEnd: @escaping @Sendable () -> Void) { self.onEnd = onEnd }
@@ -28,6 +30,7 @@ struct TransportFaultTests {
             let witness = Witness(onEnd)
             return .stream(
                 AsyncStream {
+                    if let pause { try? await Task.sleep(for: pause) }
                     withExtendedLifetime(witness) { produced.withLock { $0 += 1 << 16 } }
                     return Data(count: 1 << 16)
                 })
@@ -204,7 +207,10 @@ struct TransportFaultTests {
     @Test(arguments: TransportKind.allCases, [false, true])
     func aDroppedStreamEndsItsTransfer(kind: TransportKind, readsSome: Bool) async throws {
         let hasEnded = Locked(false)
-        let server = try endlessServer(produced: Locked(0)) { hasEnded.withLock { $0 = true } }
+        // Linux's URLSession attends to nothing else for as long as bytes come faster than it reads them.
+        let server = try endlessServer(produced: Locked(0), pause: .milliseconds(20)) {
+            hasEnded.withLock { $0 = true }
+        }
         defer { server.stop() }
         var response: HTTPResponse? = try await kind.send(server.url) { $0.streamsResponse = true }
         if readsSome { #expect(try await response?.body.first { _ in true } != nil) } else { response = nil }
